@@ -1,0 +1,1 @@
+//! Tables, pruned scans and spatial joins for DataFusion.

@@ -1,0 +1,1 @@
+//! Spatial SQL functions for DataFusion.

@@ -1,0 +1,1 @@
+//! Boxes, WKB views, exact predicates, prepared shapes, distance and coordinate systems.

@@ -1,0 +1,1 @@
+//! Rows to sorted GeoParquet and back.

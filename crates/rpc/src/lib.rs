@@ -1,0 +1,1 @@
+//! Generated gRPC code, clients and the mapping of errors to statuses.

@@ -1,0 +1,1 @@
+//! The catalog service: tables, snapshots, files and row groups.

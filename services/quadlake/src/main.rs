@@ -1,0 +1,3 @@
+//! The `quadlake` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The query service: Flight, Flight SQL and the worker role.
