@@ -1,1 +1,3 @@
 //! Tables, pruned scans and spatial joins for DataFusion.
+
+pub mod session;

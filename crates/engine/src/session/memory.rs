@@ -1,0 +1,29 @@
+//! The memory that the queries of one process share.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use sysinfo::{MemoryRefreshKind, System};
+
+/// The rest is for caches, batches in flight, loads and the operating system's page cache.
+const DEFAULT_SHARE: f64 = 0.6;
+
+/// A runtime whose operators spill to the temporary directory past `memory_limit` bytes.
+///
+/// The default limit is a share of the machine's memory, or of its container's.
+pub fn runtime(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+    let limit = memory_limit.unwrap_or_else(|| (total_memory() as f64 * DEFAULT_SHARE) as usize);
+    RuntimeEnvBuilder::new()
+        .with_memory_pool(Arc::new(FairSpillPool::new(limit)))
+        .build_arc()
+}
+
+fn total_memory() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    system
+        .cgroup_limits()
+        .map_or(system.total_memory(), |limits| limits.total_memory)
+}

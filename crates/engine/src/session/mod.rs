@@ -1,0 +1,63 @@
+//! The DataFusion session that query nodes and workers share.
+
+mod memory;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::Result;
+use datafusion::common::config::Dialect;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
+
+pub use memory::runtime;
+
+/// The name of the one SQL catalog.
+pub const CATALOG: &str = "quadlake";
+/// The name of the SQL schema that holds every table.
+pub const SCHEMA: &str = "public";
+
+/// A session with Quadlake's settings, functions, rules and planner, and no tables.
+///
+/// All sessions of a process should share one [`runtime`], and so one memory limit.
+pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
+    let mut builder = SessionStateBuilder::new_with_default_features()
+        .with_config(config())
+        .with_runtime_env(runtime)
+        .with_query_planner(Arc::new(Planner));
+    // Without these, no statement has a way to open a file.
+    *builder.file_formats() = None;
+    *builder.table_factories() = None;
+    quadlake_functions::register(builder)
+}
+
+fn config() -> SessionConfig {
+    let mut config = SessionConfig::new()
+        .with_default_catalog_and_schema(CATALOG, SCHEMA)
+        .with_information_schema(true);
+    config.options_mut().sql_parser.dialect = Dialect::PostgreSQL;
+    config
+}
+
+/// DataFusion's physical planner, taught Quadlake's own logical nodes.
+#[derive(Debug)]
+struct Planner;
+
+#[async_trait]
+impl QueryPlanner for Planner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        DefaultPhysicalPlanner::with_extension_planners(vec![])
+            .create_physical_plan(plan, session)
+            .await
+    }
+}
