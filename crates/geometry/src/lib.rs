@@ -1,1 +1,4 @@
 //! Boxes, WKB views, exact predicates, prepared shapes, distance and coordinate systems.
+
+pub mod crs;
+pub mod field;

@@ -1,0 +1,150 @@
+//! CRSs given by a whole definition, and the search for their twins in the EPSG registry.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use proj_core::{AxisOrder, CrsDef};
+use serde_json::Value;
+
+use super::{Crs, CrsError, Repr, code};
+
+const REGISTRY_CODES: RangeInclusive<u32> = 2000..=32767;
+const MAX_DEFINITION_BYTES: usize = 64 * 1024;
+const MAX_WKT_DEPTH: i32 = 32;
+const MAX_REMEMBERED: usize = 64;
+
+/// A CRS that the EPSG registry lacks.
+pub(super) struct Definition {
+    pub projjson: Value,
+    /// Absent for the projections that proj-core does not model.
+    meaning: Option<CrsDef>,
+}
+
+impl Definition {
+    pub fn means_the_same(&self, other: &Self) -> bool {
+        self.projjson == other.projjson
+            || code::ids(&self.projjson).any(|a| code::ids(&other.projjson).any(|b| a == b))
+            || matches!((&self.meaning, &other.meaning),
+                (Some(a), Some(b)) if equivalent(a, b))
+    }
+}
+
+impl fmt::Display for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((authority, code)) = code::ids(&self.projjson).next() {
+            return write!(f, "{authority}:{code}");
+        }
+        let name = self.projjson["name"].as_str().unwrap_or("unknown");
+        match self.projjson["conversion"]["method"]["name"].as_str() {
+            Some(method) => write!(f, "custom CRS \"{name}\" ({method})"),
+            None => write!(f, "custom CRS \"{name}\""),
+        }
+    }
+}
+
+pub(super) fn registry_projjson(code: u32) -> Option<Cow<'static, str>> {
+    match epsg_utils::epsg_to_projjson(code.try_into().ok()?) {
+        Ok(text) => Some(text.into()),
+        Err(_) => Some(
+            proj_wkt::to_projjson(&proj_core::lookup_epsg(code)?)
+                .ok()?
+                .into(),
+        ),
+    }
+}
+
+/// Whether two codes differ only in name or axis order, as 25832 and 3044 do.
+pub(super) fn are_twins(a: u32, b: u32) -> bool {
+    let both = proj_core::lookup_epsg(a).zip(proj_core::lookup_epsg(b));
+    both.is_some_and(|(a, b)| equivalent(&a, &b))
+}
+
+/// proj-core takes any two datums that lie within a metre or so of WGS 84 for the same one.
+fn equivalent(a: &CrsDef, b: &CrsDef) -> bool {
+    let (datum_a, datum_b) = (a.datum().epsg(), b.datum().epsg());
+    a.semantically_equivalent(b) && (datum_a == datum_b || datum_a == 0 || datum_b == 0)
+}
+
+pub(super) fn from_projjson(projjson: &Value) -> Result<Crs, CrsError> {
+    if !projjson["type"]
+        .as_str()
+        .is_some_and(|t| t.ends_with("CRS"))
+    {
+        let cause = "it is JSON, but not the PROJJSON of a CRS";
+        return Err(CrsError::BadDefinition(cause.into()));
+    }
+    remembered(&projjson.to_string(), |text| {
+        Ok(identify(projjson.clone(), proj_wkt::parse_crs(text).ok()))
+    })
+}
+
+/// Reads WKT or a PROJ string.
+pub(super) fn from_text(text: &str) -> Result<Crs, CrsError> {
+    remembered(text, |text| {
+        if wkt_depth(text) > MAX_WKT_DEPTH {
+            let cause = format!("it nests deeper than {MAX_WKT_DEPTH} levels");
+            return Err(CrsError::BadDefinition(cause));
+        }
+        if let Ok(wkt2) = epsg_utils::parse_wkt2(text) {
+            return Crs::from_json(&wkt2.to_projjson());
+        }
+        let bad = |e: proj_wkt::ParseError| CrsError::BadDefinition(e.to_string());
+        let meaning = match proj_wkt::parse_crs(text) {
+            Ok(meaning) => meaning,
+            Err(e) if text.contains(['[', '=']) => return Err(bad(e)),
+            Err(_) => return Err(CrsError::UnknownCode(text.chars().take(80).collect())),
+        };
+        if let Ok(crs) = Crs::from_epsg(meaning.epsg()) {
+            return Ok(crs);
+        }
+        let projjson = serde_json::from_str(&proj_wkt::to_projjson(&meaning).map_err(bad)?)
+            .map_err(|e| CrsError::BadDefinition(e.to_string()))?;
+        Ok(identify(projjson, Some(meaning)))
+    })
+}
+
+fn wkt_depth(text: &str) -> i32 {
+    let depths = text.bytes().scan(0, |depth, byte| {
+        *depth += i32::from(matches!(byte, b'[' | b'(')) - i32::from(matches!(byte, b']' | b')'));
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+fn identify(projjson: Value, meaning: Option<CrsDef>) -> Crs {
+    let meaning = meaning.map(|m| m.with_axis_order(AxisOrder::EastNorth));
+    let twin = meaning.as_ref().and_then(registry_twin);
+    twin.unwrap_or_else(|| Crs(Repr::Custom(Arc::new(Definition { projjson, meaning }))))
+}
+
+/// Of several twins, the one that itself puts easting first.
+fn registry_twin(meaning: &CrsDef) -> Option<Crs> {
+    let code = REGISTRY_CODES
+        .filter(|&c| proj_core::lookup_epsg(c).is_some_and(|d| equivalent(&d, meaning)))
+        .min_by_key(|&c| proj_core::lookup_authority_axis_order(c) != Some(AxisOrder::EastNorth))?;
+    Crs::from_epsg(code).ok()
+}
+
+/// Searching the registry takes milliseconds, and planning reads a column's CRS many times.
+fn remembered(text: &str, read: impl Fn(&str) -> Result<Crs, CrsError>) -> Result<Crs, CrsError> {
+    static KNOWN: LazyLock<Mutex<HashMap<String, Crs>>> = LazyLock::new(Mutex::default);
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+
+    if text.len() > MAX_DEFINITION_BYTES {
+        let cause = format!("it is longer than {MAX_DEFINITION_BYTES} bytes");
+        return Err(CrsError::BadDefinition(cause));
+    }
+    if let Some(crs) = known().get(text) {
+        return Ok(crs.clone());
+    }
+    let crs = read(text)?;
+    let mut known = known();
+    if known.len() >= MAX_REMEMBERED {
+        known.clear();
+    }
+    known.insert(text.to_owned(), crs.clone());
+    Ok(crs)
+}
