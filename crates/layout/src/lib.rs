@@ -1,1 +1,13 @@
 //! Rows to sorted GeoParquet and back.
+//!
+//! [`write_table`] sorts a stream of rows, cuts it into compact row groups and writes immutable
+//! files, which it describes in [`FileSummary`]s. `docs/format.md` describes the files.
+
+mod summary;
+mod write;
+
+pub use summary::{ColumnSummary, FileSummary, GeometrySummary, RowGroupSummary, Value};
+pub use write::{
+    GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteError, WriteOptions, check_schema,
+    write_table,
+};
