@@ -1,0 +1,253 @@
+//! A packed, static R-tree.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::ops::{ControlFlow, Range};
+
+use crate::Bbox;
+
+const FANOUT: usize = 8;
+
+/// An immutable index of boxes, each known by its position in the slice it was built from.
+#[derive(Clone, Debug, Default)]
+pub struct RTree {
+    /// The items' boxes, then each level of inner nodes; the root comes last.
+    boxes: Vec<Bbox>,
+    /// Where each level starts in `boxes`, and where the last one ends.
+    levels: Vec<usize>,
+    ids: Vec<u32>,
+}
+
+/// An item (level 0) or a subtree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Node {
+    level: usize,
+    index: usize,
+}
+
+impl RTree {
+    /// Indexes at most `u32::MAX` boxes. Empty ones never match.
+    pub fn new(boxes: &[Bbox]) -> Self {
+        let mut items = Vec::with_capacity(boxes.len());
+        items.extend(
+            (0..)
+                .zip(boxes)
+                .filter(|(_, bbox)| !bbox.is_empty())
+                .map(|(id, bbox)| {
+                    let centre = bbox.centre();
+                    ([centre.x, centre.y], id)
+                }),
+        );
+        if items.is_empty() {
+            return Self::default();
+        }
+        pack(&mut items);
+        let ids: Vec<u32> = items.iter().map(|&(_, id)| id).collect();
+        drop(items);
+
+        let mut nodes = Vec::with_capacity(ids.len() + ids.len() / (FANOUT - 1) + FANOUT);
+        nodes.extend(ids.iter().map(|&id| boxes[id as usize]));
+        let mut levels = vec![0, nodes.len()];
+        let mut level = 0..nodes.len();
+        while level.len() > 1 || levels.len() == 2 {
+            for first in level.clone().step_by(FANOUT) {
+                let children = &nodes[first..level.end.min(first + FANOUT)];
+                nodes.push(
+                    children
+                        .iter()
+                        .fold(Bbox::EMPTY, |all, child| all.union(child)),
+                );
+            }
+            level = level.end..nodes.len();
+            levels.push(nodes.len());
+        }
+        Self {
+            boxes: nodes,
+            levels,
+            ids,
+        }
+    }
+
+    /// The number of boxes that are not empty.
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    /// The box around every item.
+    #[inline]
+    pub fn bbox(&self) -> Bbox {
+        self.boxes.last().copied().unwrap_or_default()
+    }
+
+    /// Bytes held on the heap.
+    pub fn memory_size(&self) -> usize {
+        self.boxes.capacity() * size_of::<Bbox>()
+            + size_of_val(&self.ids[..])
+            + size_of_val(&self.levels[..])
+    }
+
+    /// Visits every item whose box meets `window`, in no particular order.
+    #[inline]
+    pub fn search(&self, window: &Bbox, mut visit: impl FnMut(u32)) {
+        let _ = self.try_search(window, |id| {
+            visit(id);
+            ControlFlow::<()>::Continue(())
+        });
+    }
+
+    /// Whether any item's box meets `window`.
+    #[inline]
+    pub fn any_intersects(&self, window: &Bbox) -> bool {
+        self.try_search(window, |_| ControlFlow::Break(()))
+            .is_break()
+    }
+
+    /// Like [`search`](Self::search), but stops when `visit` breaks.
+    #[inline]
+    pub fn try_search<B>(
+        &self,
+        window: &Bbox,
+        mut visit: impl FnMut(u32) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        match self.root() {
+            Some(root) if !window.is_empty() => self.descend(root, window, &mut visit),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    /// Every item as (distance of its box from `target`, id), nearest first. Equal distances come
+    /// in order of id.
+    pub fn nearest(&self, target: &Bbox) -> Nearest<'_> {
+        let root = self.root().filter(|_| !target.is_empty());
+        let queue = root.map(|node| Candidate {
+            distance: 0.0,
+            node,
+        });
+        Nearest {
+            tree: self,
+            target: *target,
+            queue: queue.into_iter().collect(),
+        }
+    }
+
+    fn descend<B>(
+        &self,
+        node: Node,
+        window: &Bbox,
+        visit: &mut impl FnMut(u32) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let (children, boxes) = self.children(node);
+        // Testing all children into a mask first leaves one unpredictable branch for each hit.
+        let mut hits = 0u32;
+        for (bit, child) in boxes.iter().enumerate() {
+            let hit = (child.xmin <= window.xmax)
+                & (child.ymin <= window.ymax)
+                & (window.xmin <= child.xmax)
+                & (window.ymin <= child.ymax);
+            hits |= u32::from(hit) << bit;
+        }
+        while hits != 0 {
+            let index = children.start + hits.trailing_zeros() as usize;
+            hits &= hits - 1;
+            match node.level - 1 {
+                0 => visit(self.ids[index])?,
+                level => self.descend(Node { level, index }, window, visit)?,
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn root(&self) -> Option<Node> {
+        let level = self.levels.len().checked_sub(2)?;
+        Some(Node { level, index: 0 })
+    }
+
+    /// The indexes of an inner node's children within their level, and their boxes.
+    #[inline]
+    fn children(&self, node: Node) -> (Range<usize>, &[Bbox]) {
+        let level = &self.boxes[self.levels[node.level - 1]..self.levels[node.level]];
+        let first = node.index * FANOUT;
+        let children = first..level.len().min(first + FANOUT);
+        (children.clone(), &level[children])
+    }
+}
+
+/// Orders centres by splitting along the longer axis, always between whole subtrees.
+fn pack(items: &mut [([f64; 2], u32)]) {
+    if items.len() <= FANOUT {
+        return;
+    }
+    let subtree = FANOUT.pow((items.len() - 1).ilog(FANOUT));
+    let middle = items.len().div_ceil(subtree) / 2 * subtree;
+    let extent = Bbox::of(items.iter().map(|&(centre, _)| centre.into()));
+    let axis = usize::from(extent.height() > extent.width());
+    items.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]));
+    let (low, high) = items.split_at_mut(middle);
+    pack(low);
+    pack(high);
+}
+
+/// The iterator of [`RTree::nearest`].
+#[derive(Debug)]
+pub struct Nearest<'a> {
+    tree: &'a RTree,
+    target: Bbox,
+    queue: BinaryHeap<Candidate>,
+}
+
+impl Iterator for Nearest<'_> {
+    type Item = (f64, u32);
+
+    fn next(&mut self) -> Option<(f64, u32)> {
+        loop {
+            let Candidate { distance, node } = self.queue.pop()?;
+            if node.level == 0 {
+                return Some((distance, node.index as u32));
+            }
+            let level = node.level - 1;
+            let (children, boxes) = self.tree.children(node);
+            for (index, bbox) in children.zip(boxes) {
+                let index = if level == 0 {
+                    self.tree.ids[index] as usize
+                } else {
+                    index
+                };
+                self.queue.push(Candidate {
+                    distance: bbox.distance(&self.target),
+                    node: Node { level, index },
+                });
+            }
+        }
+    }
+}
+
+/// A queued subtree, or an item with its id as the node's index.
+#[derive(Debug, PartialEq)]
+struct Candidate {
+    distance: f64,
+    node: Node,
+}
+
+impl Eq for Candidate {}
+
+impl Ord for Candidate {
+    /// The greatest is the nearest; subtrees open before equally near items, to order ties by id.
+    fn cmp(&self, other: &Self) -> Ordering {
+        other
+            .distance
+            .total_cmp(&self.distance)
+            .then(self.node.level.cmp(&other.node.level))
+            .then(other.node.index.cmp(&self.node.index))
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

@@ -1,0 +1,153 @@
+//! Coordinate sequences, read in place.
+
+use super::Dimensions;
+use crate::{Bbox, Coord};
+
+/// A vertex with every ordinate. `z` and `m` are NaN where the geometry lacks them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Position {
+    pub x: f64,
+    pub y: f64,
+    pub z: f64,
+    pub m: f64,
+}
+
+impl Position {
+    #[inline]
+    pub fn xy(&self) -> Coord {
+        Coord {
+            x: self.x,
+            y: self.y,
+        }
+    }
+}
+
+impl From<Coord> for Position {
+    #[inline]
+    fn from(Coord { x, y }: Coord) -> Self {
+        Self {
+            x,
+            y,
+            z: f64::NAN,
+            m: f64::NAN,
+        }
+    }
+}
+
+/// The vertices of a point, line or ring.
+#[derive(Clone, Copy, Debug)]
+pub struct Coords<'a> {
+    bytes: &'a [u8],
+    dimensions: Dimensions,
+    little_endian: bool,
+}
+
+impl<'a> Coords<'a> {
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8], dimensions: Dimensions, little_endian: bool) -> Self {
+        Self {
+            bytes,
+            dimensions,
+            little_endian,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self.dimensions.size() {
+            2 => self.bytes.len() / 16,
+            3 => self.bytes.len() / 24,
+            _ => self.bytes.len() / 32,
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// The x and y of a vertex. Panics if `index` is out of range.
+    #[inline]
+    pub fn xy(&self, index: usize) -> Coord {
+        let first = index * self.dimensions.size();
+        Coord {
+            x: self.ordinate(first),
+            y: self.ordinate(first + 1),
+        }
+    }
+
+    /// Every ordinate of a vertex. Panics if `index` is out of range.
+    #[inline]
+    pub fn position(&self, index: usize) -> Position {
+        let size = self.dimensions.size();
+        let mut position = Position::from(self.xy(index));
+        if self.dimensions.has_z() {
+            position.z = self.ordinate(index * size + 2);
+        }
+        if self.dimensions.has_m() {
+            position.m = self.ordinate(index * size + size - 1);
+        }
+        position
+    }
+
+    /// The x and y of each vertex.
+    #[inline]
+    pub fn iter(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Coord> + DoubleEndedIterator + Clone + use<'a> {
+        let coords = *self;
+        (0..self.len()).map(move |index| coords.xy(index))
+    }
+
+    /// Every ordinate of each vertex.
+    #[inline]
+    pub fn positions(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Position> + DoubleEndedIterator + Clone + use<'a> {
+        let coords = *self;
+        (0..self.len()).map(move |index| coords.position(index))
+    }
+
+    /// Appends the x and y of each vertex; faster than extending from [`iter`](Self::iter).
+    #[inline]
+    pub fn append_to(&self, out: &mut Vec<Coord>) {
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => out.extend(bytes.as_chunks().0.iter().map(read_xy)),
+            None => out.extend(self.iter()),
+        }
+    }
+
+    /// The box of the vertices. NaN ordinates are skipped.
+    #[inline]
+    pub fn bbox(&self) -> Bbox {
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => Bbox::of(bytes.as_chunks().0.iter().map(read_xy)),
+            None => Bbox::of(self.iter()),
+        }
+    }
+
+    /// The raw ordinates, if they are little-endian and have these dimensions.
+    #[inline]
+    pub(super) fn bytes_as(&self, dimensions: Dimensions) -> Option<&'a [u8]> {
+        (self.little_endian && self.dimensions == dimensions).then_some(self.bytes)
+    }
+
+    #[inline]
+    fn ordinate(&self, index: usize) -> f64 {
+        let bytes = self.bytes.as_chunks().0[index];
+        if self.little_endian {
+            f64::from_le_bytes(bytes)
+        } else {
+            f64::from_be_bytes(bytes)
+        }
+    }
+}
+
+#[inline]
+pub(super) fn read_xy(bytes: &[u8; 16]) -> Coord {
+    let ordinates = bytes.as_chunks().0;
+    Coord {
+        x: f64::from_le_bytes(ordinates[0]),
+        y: f64::from_le_bytes(ordinates[1]),
+    }
+}
