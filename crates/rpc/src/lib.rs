@@ -1,1 +1,26 @@
-//! Generated gRPC code, clients and the mapping of errors to statuses.
+//! What Quadlake's services share in order to talk to each other.
+//!
+//! A client is built on a [`Channel`], which leads either over the network or straight into a
+//! service of the same process, so embedded and clustered runs take one code path.
+
+mod catalog_client;
+mod channel;
+mod error;
+mod listener;
+mod schema;
+mod table_name;
+mod warehouse;
+
+pub use catalog_client::{CatalogClient, MAX_FILES_PER_ROW_GROUP_REQUEST, TableChanges};
+pub use channel::{Channel, MAX_MESSAGE_BYTES, flight_client, network_endpoint};
+pub use error::{Error, Result, describe_error};
+pub use listener::Listener;
+pub use schema::{decode_schema, encode_schema};
+pub use table_name::{table_prefix, validate_table_name};
+pub use warehouse::{Location, Warehouse, open_url};
+
+/// The messages, clients and servers generated from `proto/quadlake/v1`.
+#[allow(clippy::large_enum_variant, reason = "generated code")]
+pub mod v1 {
+    tonic::include_proto!("quadlake.v1");
+}

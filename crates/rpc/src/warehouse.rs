@@ -1,0 +1,212 @@
+//! The place where tables' files are kept, opened as an object store.
+
+use std::fmt;
+use std::fs::File;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use url::Url;
+
+use crate::{Error, Result};
+
+/// The object that names the warehouse's catalog.
+const CATALOG_ID_OBJECT: &str = "catalog.id";
+
+/// A folder or an object-store URL, as the user gave it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Location {
+    Directory(PathBuf),
+    Remote(Url),
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if !text.contains("://") {
+            return Ok(Self::Directory(text.into()));
+        }
+        let invalid =
+            |cause| Error::InvalidArgument(format!("{text:?} is not a location: {cause}"));
+        let url = Url::parse(text).map_err(|error| invalid(error.to_string()))?;
+        if url.scheme() != "file" {
+            return Ok(Self::Remote(url));
+        }
+        url.to_file_path()
+            .map(Self::Directory)
+            .map_err(|()| invalid("a file URL needs an absolute path".into()))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directory(path) => path.display().fmt(formatter),
+            Self::Remote(url) => url.fmt(formatter),
+        }
+    }
+}
+
+/// Opens the store behind an `s3://`, `gs://` or `az://` URL, with the credentials in the usual
+/// environment variables, and gives the URL's path within it.
+pub fn open_url(url: &Url) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    let settings = std::env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(key, _)| {
+            ["AWS_", "GOOGLE_", "AZURE_"]
+                .iter()
+                .any(|p| key.starts_with(p))
+        })
+        .map(|(key, value)| (key.to_ascii_lowercase(), value));
+    let (store, path) = object_store::parse_url_opts(url, settings)
+        .map_err(|error| Error::InvalidArgument(format!("cannot open {url}: {error}")))?;
+    Ok((store.into(), path))
+}
+
+/// An open warehouse. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Warehouse {
+    location: Location,
+    store: Arc<dyn ObjectStore>,
+}
+
+impl Warehouse {
+    /// Opens a location. A folder must exist already.
+    pub fn open(location: &Location) -> Result<Self> {
+        let store: Arc<dyn ObjectStore> = match location {
+            Location::Directory(path) if !path.is_dir() => {
+                return Err(Error::NotFound(format!(
+                    "there is no warehouse at {location}"
+                )));
+            }
+            Location::Directory(path) => {
+                Arc::new(LocalFileSystem::new_with_prefix(path).map_err(|error| {
+                    Error::InvalidArgument(format!("cannot open the warehouse {location}: {error}"))
+                })?)
+            }
+            Location::Remote(url) => {
+                let (store, prefix) = open_url(url)?;
+                Arc::new(PrefixStore::new(store, prefix))
+            }
+        };
+        let location = location.clone();
+        Ok(Self { location, store })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// The store, rooted at the warehouse: the catalog's paths are paths in it.
+    pub fn store(&self) -> Arc<dyn ObjectStore> {
+        Arc::clone(&self.store)
+    }
+
+    /// Makes finished files survive a power cut, which they must before a commit names them.
+    ///
+    /// Remote stores promise that for every finished upload. The local store never syncs.
+    pub async fn sync(&self, files: &[Path]) -> Result<()> {
+        let Location::Directory(root) = &self.location else {
+            return Ok(());
+        };
+        let mut paths = std::collections::BTreeSet::new();
+        for file in files {
+            let file = root.join(file.as_ref());
+            let within_root = file.ancestors().take_while(|path| path.starts_with(root));
+            paths.extend(within_root.map(PathBuf::from));
+        }
+        let sync_all = move || {
+            paths
+                .iter()
+                .try_for_each(|path| File::open(path)?.sync_all())
+        };
+        tokio::task::spawn_blocking(sync_all)
+            .await
+            .map_err(|error| self.failure(&error))?
+            .map_err(|error| self.failure(&error))
+    }
+
+    /// The id of the catalog that the warehouse belongs to, if one has claimed it.
+    pub async fn catalog_id(&self) -> Result<Option<String>> {
+        let read = async {
+            self.store
+                .get(&CATALOG_ID_OBJECT.into())
+                .await?
+                .bytes()
+                .await
+        };
+        match read.await {
+            Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned())),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failure(&error)),
+        }
+    }
+
+    /// Refuses a catalog other than the one that the warehouse belongs to.
+    pub async fn check(&self, catalog_id: &str) -> Result<()> {
+        match self.catalog_id().await? {
+            Some(owner) if owner != catalog_id => Err(Error::FailedPrecondition(format!(
+                "the warehouse {} belongs to catalog {owner}, not to catalog {catalog_id}; \
+                 name its own catalog with --catalog",
+                self.location
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Binds an unclaimed warehouse to a catalog for good, and then acts as [`Self::check`].
+    pub async fn claim(&self, catalog_id: &str) -> Result<()> {
+        let path = Path::from(CATALOG_ID_OBJECT);
+        let content = format!("{catalog_id}\n").into();
+        match self
+            .store
+            .put_opts(&path, content, PutMode::Create.into())
+            .await
+        {
+            Ok(_) => self.sync(&[path]).await,
+            Err(object_store::Error::AlreadyExists { .. }) => self.check(catalog_id).await,
+            Err(error) => Err(self.failure(&error)),
+        }
+    }
+
+    fn failure(&self, error: &dyn std::error::Error) -> Error {
+        Error::Unavailable(format!(
+            "cannot use the warehouse {}: {error}",
+            self.location
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn locations_are_folders_or_urls() {
+        let parse = |text: &str| text.parse::<Location>().unwrap();
+        assert_eq!(parse("a b/c#d"), Location::Directory("a b/c#d".into()));
+        assert_eq!(parse("file:///a%20b"), Location::Directory("/a b".into()));
+        assert!(matches!(parse("s3://bucket/lake"), Location::Remote(_)));
+    }
+
+    #[tokio::test]
+    async fn a_warehouse_has_one_catalog() {
+        let folder = tempfile::tempdir().unwrap();
+        let warehouse = Warehouse::open(&Location::Directory(folder.path().into())).unwrap();
+        warehouse.check("second").await.unwrap();
+        warehouse.claim("first").await.unwrap();
+        warehouse.claim("first").await.unwrap();
+
+        for refused in [
+            warehouse.claim("second").await,
+            warehouse.check("second").await,
+        ] {
+            assert!(matches!(refused, Err(Error::FailedPrecondition(_))));
+        }
+    }
+}
