@@ -1,0 +1,1 @@
+"""Races Quadlake against its peers. docs/performance.md has the method."""
