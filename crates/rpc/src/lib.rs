@@ -6,6 +6,7 @@
 mod catalog_client;
 mod channel;
 mod error;
+mod forward;
 mod listener;
 mod schema;
 mod table_name;
@@ -14,6 +15,7 @@ mod warehouse;
 pub use catalog_client::{CatalogClient, MAX_FILES_PER_ROW_GROUP_REQUEST, TableChanges};
 pub use channel::{Channel, MAX_MESSAGE_BYTES, flight_client, network_endpoint};
 pub use error::{Error, Result, describe_error};
+pub use forward::Forward;
 pub use listener::Listener;
 pub use schema::{decode_schema, encode_schema};
 pub use table_name::{table_prefix, validate_table_name};

@@ -34,12 +34,16 @@ impl FromStr for Location {
         let invalid =
             |cause| Error::InvalidArgument(format!("{text:?} is not a location: {cause}"));
         let url = Url::parse(text).map_err(|error| invalid(error.to_string()))?;
-        if url.scheme() != "file" {
-            return Ok(Self::Remote(url));
+        match url.scheme() {
+            "s3" | "gs" | "az" => Ok(Self::Remote(url)),
+            "file" => url
+                .to_file_path()
+                .map(Self::Directory)
+                .map_err(|()| invalid("a file URL needs an absolute path".into())),
+            _ => Err(invalid(
+                "use a folder, or an s3://, gs:// or az:// URL".into(),
+            )),
         }
-        url.to_file_path()
-            .map(Self::Directory)
-            .map_err(|()| invalid("a file URL needs an absolute path".into()))
     }
 }
 
@@ -107,30 +111,6 @@ impl Warehouse {
         Arc::clone(&self.store)
     }
 
-    /// Makes finished files survive a power cut, which they must before a commit names them.
-    ///
-    /// Remote stores promise that for every finished upload. The local store never syncs.
-    pub async fn sync(&self, files: &[Path]) -> Result<()> {
-        let Location::Directory(root) = &self.location else {
-            return Ok(());
-        };
-        let mut paths = std::collections::BTreeSet::new();
-        for file in files {
-            let file = root.join(file.as_ref());
-            let within_root = file.ancestors().take_while(|path| path.starts_with(root));
-            paths.extend(within_root.map(PathBuf::from));
-        }
-        let sync_all = move || {
-            paths
-                .iter()
-                .try_for_each(|path| File::open(path)?.sync_all())
-        };
-        tokio::task::spawn_blocking(sync_all)
-            .await
-            .map_err(|error| self.failure(&error))?
-            .map_err(|error| self.failure(&error))
-    }
-
     /// The id of the catalog that the warehouse belongs to, if one has claimed it.
     pub async fn catalog_id(&self) -> Result<Option<String>> {
         let read = async {
@@ -168,10 +148,19 @@ impl Warehouse {
             .put_opts(&path, content, PutMode::Create.into())
             .await
         {
-            Ok(_) => self.sync(&[path]).await,
+            Ok(_) => self.sync_claim().map_err(|error| self.failure(&error)),
             Err(object_store::Error::AlreadyExists { .. }) => self.check(catalog_id).await,
             Err(error) => Err(self.failure(&error)),
         }
+    }
+
+    /// The local store never syncs, and a power cut must not leave the id empty.
+    fn sync_claim(&self) -> std::io::Result<()> {
+        if let Location::Directory(root) = &self.location {
+            File::open(root.join(CATALOG_ID_OBJECT))?.sync_all()?;
+            File::open(root)?.sync_all()?;
+        }
+        Ok(())
     }
 
     fn failure(&self, error: &dyn std::error::Error) -> Error {
