@@ -8,16 +8,24 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use sysinfo::{MemoryRefreshKind, System};
 
 /// The rest is for caches, batches in flight, loads and the operating system's page cache.
-const DEFAULT_SHARE: f64 = 0.6;
+const DEFAULT_SHARE: f64 = 0.5;
 
 /// A runtime whose operators spill to the temporary directory past `memory_limit` bytes.
 ///
 /// The default limit is a share of the machine's memory, or of its container's.
 pub fn runtime(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
-    let limit = memory_limit.unwrap_or_else(|| (total_memory() as f64 * DEFAULT_SHARE) as usize);
     RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(FairSpillPool::new(limit)))
+        .with_memory_pool(Arc::new(FairSpillPool::new(limit(memory_limit))))
         .build_arc()
+}
+
+/// The size of the cache of footers and pages that goes with `memory_limit`, and comes on top of it.
+pub fn cache_bytes(memory_limit: Option<usize>) -> usize {
+    limit(memory_limit) / 4
+}
+
+fn limit(memory_limit: Option<usize>) -> usize {
+    memory_limit.unwrap_or_else(|| (total_memory() as f64 * DEFAULT_SHARE) as usize)
 }
 
 fn total_memory() -> u64 {

@@ -16,7 +16,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
-pub use memory::runtime;
+pub use memory::{cache_bytes, runtime};
 
 /// The name of the one SQL catalog.
 pub const CATALOG: &str = "quadlake";
