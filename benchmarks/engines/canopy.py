@@ -55,8 +55,9 @@ class Plans(Client):
         points = pc.Engine.from_wkb_points(trips["t_pickuploc"])
         points.set_index_mode("none")
         box = shapely.box(-111.9060, 34.7347, -111.6160, 35.0047)
+        near = pl.Series(points.points_within_distance_of_polygon(box, 0.045))
         return (
-            trips[pl.Series(points.points_within_distance_of_polygon(box, 0.045))]
+            trips[near]
             .group_by(MONTH)
             .agg(pl.len(), _mean("t_distance"), DURATION.mean(), _mean("t_fare"))
             .sort("t_pickuptime")
