@@ -73,6 +73,11 @@ impl Bbox {
     }
 
     #[inline]
+    pub(crate) fn half_perimeter(&self) -> f64 {
+        self.width() + self.height()
+    }
+
+    #[inline]
     pub fn centre(&self) -> Coord {
         Coord {
             x: self.xmin * 0.5 + self.xmax * 0.5,
@@ -83,12 +88,17 @@ impl Bbox {
     /// Whether the boxes share a point, on an edge or inside.
     #[inline]
     pub fn intersects(&self, other: &Self) -> bool {
+        // EMPTY against PLANE passes the first test.
+        self.meets(other) && (self.xmin <= self.xmax) & (other.xmin <= other.xmax)
+    }
+
+    /// [`intersects`](Self::intersects) for boxes that are not empty.
+    #[inline]
+    pub(crate) fn meets(&self, other: &Self) -> bool {
         (self.xmin <= other.xmax)
-            & (other.xmin <= self.xmax)
             & (self.ymin <= other.ymax)
+            & (other.xmin <= self.xmax)
             & (other.ymin <= self.ymax)
-            // EMPTY passes the four tests above against PLANE.
-            && (self.xmin <= self.xmax) & (other.xmin <= other.xmax)
     }
 
     /// Whether `other` is not empty and lies in this box, edges included.
@@ -136,13 +146,18 @@ impl Bbox {
     #[inline]
     #[must_use]
     pub fn intersection(&self, other: &Self) -> Self {
+        self.clip(other).or_empty()
+    }
+
+    /// [`intersection`](Self::intersection) for boxes that meet.
+    #[inline]
+    pub(crate) fn clip(&self, other: &Self) -> Self {
         Self::new(
             max(self.xmin, other.xmin),
             max(self.ymin, other.ymin),
             min(self.xmax, other.xmax),
             min(self.ymax, other.ymax),
         )
-        .or_empty()
     }
 
     /// A box around every point whose computed distance from this box is at most `distance`.
@@ -200,7 +215,7 @@ impl Bbox {
     }
 
     #[inline]
-    pub(crate) fn or_empty(self) -> Self {
+    fn or_empty(self) -> Self {
         if self.is_empty() { Self::EMPTY } else { self }
     }
 }

@@ -1,72 +1,158 @@
 //! Geometries in the form that predicates and distances work on.
-#![allow(clippy::todo, unused_variables)]
 
-use crate::wkb::WkbError;
-use crate::{Bbox, Coord};
+mod distance;
+mod intersects;
+mod locate;
+mod pairs;
+mod read;
+mod run;
 
-/// Where a point lies in a shape.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    Interior,
-    Boundary,
-    Exterior,
+use std::ops::{ControlFlow, Range};
+
+pub use locate::{BoxLocation, Location};
+pub(crate) use locate::{Site, cast_ray};
+pub(crate) use pairs::{Edge, edge_pairs};
+use run::Run;
+
+use crate::wkb::Role;
+use crate::{Bbox, Coord, RTree};
+
+/// An owned two-dimensional geometry with an index of its segments. The default is empty.
+///
+/// The index costs little more than reading the vertices does, so every shape has one, and a shape
+/// never changes as it is probed: threads share it freely.
+///
+/// Any geometry makes a shape. An open ring is closed, a vertex with a NaN is dropped, a line of
+/// no length is a point, and the ordinates of lines and rings are clamped to ±1e75, past which
+/// exact arithmetic would overflow. The inside of a ring that crosses itself follows the even-odd
+/// rule, and a collection is the union of its parts.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    bbox: Bbox,
+    coords: Vec<Coord>,
+    /// The trees of all paths; see [`run`].
+    boxes: Vec<Bbox>,
+    paths: Vec<Path>,
+    /// Present where there are too many paths to try in turn.
+    path_index: Option<Box<RTree>>,
+    vertex_count: usize,
+    dimension: u8,
+    is_rectangle: bool,
+    is_union: bool,
 }
 
-/// Where all points of a box lie in a shape. `Mixed` promises nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BoxLocation {
-    Interior,
-    Exterior,
-    Mixed,
+/// A line, a closed ring, or a point as one segment of no length.
+#[derive(Clone, Debug)]
+pub(crate) struct Path {
+    pub bbox: Bbox,
+    pub role: Role,
+    coords: Range<usize>,
+    first_box: usize,
 }
 
-/// An owned two-dimensional geometry that indexes itself as it is probed. The default is empty.
-#[derive(Debug, Default)]
-pub struct Shape {}
+impl Path {
+    /// What being inside this path adds to the number of polygons that cover a point.
+    #[inline]
+    pub fn cover(&self) -> i32 {
+        match self.role {
+            Role::Shell => 1,
+            Role::Hole => -1,
+            Role::Point | Role::Line => 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_ring(&self) -> bool {
+        self.cover() != 0
+    }
+}
 
 impl Shape {
-    pub fn from_wkb(bytes: &[u8]) -> Result<Self, WkbError> {
-        todo!()
-    }
-    /// Becomes another geometry, reusing the buffers.
-    pub fn read_wkb(&mut self, bytes: &[u8]) -> Result<(), WkbError> {
-        todo!()
-    }
-    /// The points of a box: a polygon, or a line or point where the box is flat.
-    pub fn from_bbox(bbox: &Bbox) -> Self {
-        todo!()
-    }
+    #[inline]
     pub fn bbox(&self) -> Bbox {
-        todo!()
+        self.bbox
     }
+
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        todo!()
+        self.paths.is_empty()
     }
+
+    /// The highest dimension of a part that is not empty: 0 for points, 1 for lines, 2 for polygons.
+    #[inline]
+    pub fn dimension(&self) -> u8 {
+        self.dimension
+    }
+
     /// The coordinate of a shape that is one point.
+    #[inline]
     pub fn as_point(&self) -> Option<Coord> {
-        todo!()
+        (self.dimension == 0 && self.paths.len() == 1).then(|| self.coords[0])
     }
+
+    /// The number of vertices in the geometry that was read.
+    #[inline]
     pub fn vertex_count(&self) -> usize {
-        todo!()
+        self.vertex_count
     }
+
+    /// Bytes held, inline and on the heap.
     pub fn memory_size(&self) -> usize {
-        todo!()
+        size_of::<Self>()
+            + self.coords.capacity() * size_of::<Coord>()
+            + self.boxes.capacity() * size_of::<Bbox>()
+            + self.paths.capacity() * size_of::<Path>()
+            + self
+                .path_index
+                .as_ref()
+                .map_or(0, |index| size_of::<RTree>() + index.memory_size())
     }
-    pub fn locate(&self, point: Coord) -> Location {
-        todo!()
+
+    /// Whether this is a collection of polygons that may overlap or share edges.
+    #[inline]
+    pub(crate) fn is_union(&self) -> bool {
+        self.is_union
     }
-    pub fn locate_box(&self, bbox: &Bbox) -> BoxLocation {
-        todo!()
+
+    #[inline]
+    pub(crate) fn vertices(&self, path: &Path) -> &[Coord] {
+        &self.coords[path.coords.clone()]
     }
-    /// Infinite for an empty shape.
-    pub fn distance_to_point(&self, point: Coord) -> f64 {
-        todo!()
+
+    /// Visits the paths whose boxes meet `window`.
+    #[inline]
+    pub(crate) fn paths_meeting<'a>(
+        &'a self,
+        window: &Bbox,
+        mut visit: impl FnMut(&'a Path) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        match &self.path_index {
+            Some(index) => index.try_search(window, |id| visit(&self.paths[id as usize])),
+            None => self
+                .paths
+                .iter()
+                .filter(|path| path.bbox.meets(window))
+                .try_for_each(visit),
+        }
     }
-    /// `None` if either is empty.
-    pub fn distance(&self, other: &Self) -> Option<f64> {
-        todo!()
+
+    #[inline]
+    fn run<'a>(&'a self, path: &'a Path) -> Run<'a> {
+        Run {
+            bbox: &path.bbox,
+            coords: self.vertices(path),
+            offset: 0,
+            boxes: &self.boxes[path.first_box..],
+        }
     }
-    pub fn within_distance(&self, other: &Self, distance: f64) -> bool {
-        todo!()
+}
+
+/// Breaks if `done`.
+#[inline]
+pub(crate) fn stop_if(done: bool) -> ControlFlow<()> {
+    if done {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
     }
 }
