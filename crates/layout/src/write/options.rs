@@ -9,6 +9,8 @@ pub struct WriteOptions {
     pub sort_by: SortBy,
     /// The most rows in a row group. Groups of large rows hold fewer.
     pub row_group_rows: usize,
+    /// The most rows in a page. Pages of large rows hold fewer.
+    pub page_rows: usize,
     /// The bytes that the write may hold in memory; past them it spills to the temporary directory.
     pub memory_limit: usize,
     /// Whether each geometry column gets a column of bounding boxes.
@@ -24,6 +26,7 @@ impl Default for WriteOptions {
         Self {
             sort_by: SortBy::FirstGeometry,
             row_group_rows: 16_384,
+            page_rows: 1024,
             memory_limit: 2 << 30,
             covering: true,
             version: GeoParquetVersion::V2_0,

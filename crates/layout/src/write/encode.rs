@@ -1,0 +1,89 @@
+//! Turns the rows of one row group into Parquet column chunks.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+
+use super::encodings::Encodings;
+use super::error::Result;
+use super::measure::{self, Contents};
+use super::schema::FileSchema;
+use super::statistics;
+use crate::RowGroupSummary;
+
+/// A row group that only needs copying into a file.
+pub(super) struct EncodedGroup {
+    /// One for each leaf column.
+    pub chunks: Vec<ArrowColumnChunk>,
+    /// One for each geometry column.
+    pub contents: Vec<Contents>,
+    pub summary: RowGroupSummary,
+}
+
+pub(super) fn encode_row_group(
+    schema: &FileSchema,
+    batch: &RecordBatch,
+    encodings: &Encodings,
+    page_rows: usize,
+) -> Result<EncodedGroup> {
+    let (columns, contents) = with_coverings(schema, batch)?;
+    let mut chunks = encode_columns(schema, &columns, encodings.properties(schema, page_rows))?;
+    let summary = statistics::complete(schema, batch, &contents, &mut chunks)?;
+    Ok(EncodedGroup {
+        chunks,
+        contents,
+        summary,
+    })
+}
+
+/// All columns of the file, and what each geometry column holds.
+pub(super) fn with_coverings(
+    schema: &FileSchema,
+    batch: &RecordBatch,
+) -> Result<(Vec<ArrayRef>, Vec<Contents>)> {
+    let mut columns = batch.columns().to_vec();
+    let mut all_contents = Vec::new();
+    for geometry in &schema.geometries {
+        let (covering, contents) = measure::covering(batch, geometry.index)?;
+        if geometry.covering.is_some() {
+            columns.push(covering);
+        }
+        all_contents.push(contents);
+    }
+    Ok((columns, all_contents))
+}
+
+pub(super) fn encode_columns(
+    schema: &FileSchema,
+    columns: &[ArrayRef],
+    properties: WriterProperties,
+) -> Result<Vec<ArrowColumnChunk>> {
+    let page_rows = properties.data_page_row_count_limit();
+    // Column writers take their properties from a file, and ours differ between row groups.
+    let root = schema.parquet.root_schema_ptr();
+    let stand_in = SerializedFileWriter::new(std::io::sink(), root, Arc::new(properties))?;
+    let factory = ArrowRowGroupWriterFactory::new(&stand_in, schema.file.clone());
+    let mut all_writers = factory.create_column_writers(0)?.into_iter();
+    let mut chunks = Vec::with_capacity(all_writers.len());
+    for (field, column) in schema.file.fields().iter().zip(columns) {
+        let mut writers = Vec::new();
+        // A page at a time, so that the pages of lists also end at these rows.
+        for start in (0..column.len()).step_by(page_rows) {
+            let page = column.slice(start, page_rows.min(column.len() - start));
+            let leaves = compute_leaves(field, &page)?;
+            if start == 0 {
+                writers.extend(all_writers.by_ref().take(leaves.len()));
+            }
+            for (writer, leaf) in writers.iter_mut().zip(&leaves) {
+                writer.write(leaf)?;
+            }
+        }
+        for writer in writers {
+            chunks.push(writer.close()?);
+        }
+    }
+    Ok(chunks)
+}

@@ -1,0 +1,211 @@
+//! Streams row groups into files of bounded size, and removes them all unless all are completed.
+
+use std::sync::Arc;
+
+use object_store::buffered::BufWriter;
+use object_store::path::Path;
+use object_store::{GetResultPayload, ObjectStore, ObjectStoreExt};
+use parquet::arrow::add_encoded_arrow_schema_to_metadata;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use tokio::io::AsyncWriteExt;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+use super::encode::EncodedGroup;
+use super::error::{Result, WriteError};
+use super::geo_metadata::geo_metadata;
+use super::measure::Contents;
+use super::schema::FileSchema;
+use crate::{FileSummary, RowGroupSummary};
+
+/// Bounds the footer, all of which the first query on a file reads.
+pub(super) const ROW_GROUPS_PER_FILE: usize = 64;
+
+/// A file is closed once it has passed this size.
+const FILE_BYTES: usize = 256 << 20;
+
+/// Parts of one file that are uploaded at once; each holds 10 MB.
+const PARTS_IN_FLIGHT: usize = 4;
+
+/// Its methods, and dropping it after a row group, block: they belong on the writer's thread.
+pub(super) struct FileSink {
+    store: Arc<dyn ObjectStore>,
+    prefix: Path,
+    schema: Arc<FileSchema>,
+    runtime: Handle,
+    open: Option<OpenFile>,
+    closed: Vec<FileSummary>,
+    /// The last closed file's upload, which runs while the next file is written.
+    completing: Option<JoinHandle<Result<()>>>,
+}
+
+struct OpenFile {
+    path: Path,
+    encoder: SerializedFileWriter<Vec<u8>>,
+    upload: BufWriter,
+    row_groups: Vec<RowGroupSummary>,
+    contents: Vec<Contents>,
+}
+
+impl FileSink {
+    pub fn new(store: Arc<dyn ObjectStore>, prefix: Path, schema: Arc<FileSchema>) -> Self {
+        Self {
+            store,
+            prefix,
+            schema,
+            runtime: Handle::current(),
+            open: None,
+            closed: Vec::new(),
+            completing: None,
+        }
+    }
+
+    pub fn append(&mut self, group: EncodedGroup) -> Result<()> {
+        let file = match &mut self.open {
+            Some(file) => file,
+            None => self
+                .open
+                .insert(OpenFile::new(&self.store, &self.prefix, &self.schema)?),
+        };
+        file.append(group)?;
+        self.runtime.block_on(file.upload_encoded())?;
+        if file.row_groups.len() == ROW_GROUPS_PER_FILE || file.encoder.bytes_written() > FILE_BYTES
+        {
+            self.close_file()?;
+        }
+        Ok(())
+    }
+
+    /// Makes all files durable, and hands them over unless nobody is left to take them.
+    pub fn finish(mut self, is_cancelled: impl Fn() -> bool) -> Result<Vec<FileSummary>> {
+        self.close_file()?;
+        self.wait_for_completion()?;
+        if is_cancelled() {
+            return Err(WriteError::Cancelled);
+        }
+        Ok(std::mem::take(&mut self.closed))
+    }
+
+    fn close_file(&mut self) -> Result<()> {
+        self.wait_for_completion()?;
+        let Some(file) = &mut self.open else {
+            return Ok(());
+        };
+        let summary = file.write_footer(&self.schema)?;
+        self.runtime.block_on(file.upload_encoded())?;
+        self.closed.push(summary);
+        // The folders of the prefix may be new, and a file is only as durable as the way to it.
+        let folders = self.prefix.parts().count() + 1;
+        let completion = self
+            .open
+            .take()
+            .map(|file| file.complete(self.store.clone(), folders));
+        self.completing = completion.map(|completion| self.runtime.spawn(completion));
+        Ok(())
+    }
+
+    fn wait_for_completion(&mut self) -> Result<()> {
+        match self.completing.take() {
+            Some(task) => self.runtime.block_on(task)?,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for FileSink {
+    fn drop(&mut self) {
+        // Whatever this fails with, the file is among the closed ones and is removed below.
+        let _ = self.wait_for_completion();
+        if let Some(mut file) = self.open.take()
+            && let Err(error) = self.runtime.block_on(file.upload.abort())
+        {
+            tracing::warn!(path = %file.path, %error, "cannot abort the upload of a failed write");
+        }
+        for FileSummary { path, .. } in &self.closed {
+            match self.runtime.block_on(self.store.delete(path)) {
+                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => {
+                    tracing::warn!(%path, %error, "cannot remove a file of a failed write")
+                }
+            }
+        }
+    }
+}
+
+impl OpenFile {
+    fn new(store: &Arc<dyn ObjectStore>, prefix: &Path, schema: &FileSchema) -> Result<Self> {
+        let name = format!("{}.parquet", uuid::Uuid::new_v4().simple());
+        let path = prefix.clone().join(name);
+        let mut properties = WriterProperties::default();
+        add_encoded_arrow_schema_to_metadata(&schema.file, &mut properties);
+        let root = schema.parquet.root_schema_ptr();
+        Ok(Self {
+            encoder: SerializedFileWriter::new(Vec::new(), root, Arc::new(properties))?,
+            upload: BufWriter::new(store.clone(), path.clone())
+                .with_max_concurrency(PARTS_IN_FLIGHT),
+            path,
+            row_groups: Vec::new(),
+            contents: vec![Contents::default(); schema.geometries.len()],
+        })
+    }
+
+    fn append(&mut self, group: EncodedGroup) -> Result<()> {
+        self.encoder
+            .inner_mut()
+            .reserve(group.summary.bytes as usize + b"PAR1".len());
+        let mut writer = self.encoder.next_row_group()?;
+        for chunk in group.chunks {
+            chunk.append_to_row_group(&mut writer)?;
+        }
+        writer.close()?;
+        self.encoder.flush()?;
+        for (all, added) in self.contents.iter_mut().zip(&group.contents) {
+            all.merge(added);
+        }
+        self.row_groups.push(group.summary);
+        Ok(())
+    }
+
+    async fn upload_encoded(&mut self) -> Result<()> {
+        let encoded = std::mem::take(self.encoder.inner_mut());
+        Ok(self.upload.put(encoded.into()).await?)
+    }
+
+    fn write_footer(&mut self, schema: &FileSchema) -> Result<FileSummary> {
+        if let Some(geo) = geo_metadata(schema, &self.contents) {
+            self.encoder
+                .append_key_value_metadata(KeyValue::new("geo".into(), geo));
+        }
+        let data_bytes = self.encoder.bytes_written() as u64;
+        self.encoder.finish()?;
+        let bytes = self.encoder.bytes_written() as u64;
+        Ok(FileSummary {
+            path: self.path.clone(),
+            bytes,
+            footer_bytes: bytes - data_bytes,
+            rows: self.row_groups.iter().map(|group| group.rows).sum(),
+            row_groups: std::mem::take(&mut self.row_groups),
+        })
+    }
+
+    async fn complete(mut self, store: Arc<dyn ObjectStore>, folders: usize) -> Result<()> {
+        self.upload.shutdown().await?;
+        // A remote store is durable once it has answered; the local one leaves that to the kernel.
+        let first_byte = object_store::GetOptions::new().with_range(Some(0..1));
+        let stored = store.get_opts(&self.path, first_byte).await?;
+        if let GetResultPayload::File(file, path) = stored.payload {
+            let sync = move || {
+                file.sync_all()?;
+                // A folder that cannot be opened is not one that this write has made.
+                let folders = path.ancestors().skip(1).take(folders);
+                folders
+                    .flat_map(std::fs::File::open)
+                    .try_for_each(|folder| folder.sync_all())
+            };
+            tokio::task::spawn_blocking(sync).await??;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads the boxes and types of a column of WKB.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float32Array, NullBufferBuilder, RecordBatch, StructArray,
+};
+use quadlake_geometry::Bbox;
+use quadlake_geometry::field::Edges;
+use quadlake_geometry::wkb::{self, Kind};
+
+use super::error::{Result, WriteError};
+use super::schema::covering_fields;
+
+/// A set of geometry types: a byte for each of XY, Z, M and ZM, with a bit for each kind.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TypeSet(u32);
+
+impl TypeSet {
+    const POINTS: u32 = 0x0101_0101 << Kind::Point as u32;
+
+    /// The type of valid WKB, if its header is little-endian ISO.
+    #[inline]
+    fn of(wkb: &[u8]) -> Option<Self> {
+        let [1, code @ ..] = *wkb.first_chunk::<5>()? else {
+            return None;
+        };
+        let code = u32::from_le_bytes(code);
+        (code < 4000).then(|| Self(1 << (code / 1000 * 8 + code % 1000)))
+    }
+
+    fn members(self) -> impl Iterator<Item = (usize, Kind)> {
+        let all = (0..4).flat_map(|dimensions| Kind::ALL.map(|kind| (dimensions, kind)));
+        all.filter(move |&(dimensions, kind)| self.0 >> (dimensions * 8 + kind as usize) & 1 == 1)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// As Parquet's statistics list them.
+    pub fn iso_codes(self) -> impl Iterator<Item = i32> {
+        self.members()
+            .map(|(dimensions, kind)| dimensions as i32 * 1000 + kind as i32)
+    }
+
+    /// As GeoParquet's metadata lists them.
+    pub fn names(self) -> impl Iterator<Item = String> {
+        let suffixes = ["", " Z", " M", " ZM"];
+        self.members()
+            .map(move |(dimensions, kind)| format!("{kind}{}", suffixes[dimensions]))
+    }
+}
+
+/// What one or more geometries amount to.
+#[derive(Clone, Copy)]
+pub(super) struct Contents {
+    /// The box of the vertices.
+    pub bbox: Bbox,
+    pub types: TypeSet,
+    pub empty_count: u64,
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Self {
+            bbox: Bbox::EMPTY,
+            types: TypeSet::default(),
+            empty_count: 0,
+        }
+    }
+}
+
+impl Contents {
+    #[inline]
+    pub fn merge(&mut self, other: &Self) {
+        self.bbox = self.bbox.union(&other.bbox);
+        self.types.0 |= other.types.0;
+        self.empty_count += other.empty_count;
+    }
+
+    /// Whether a box of vertices holds its whole geometry. A curved edge can bulge out of it.
+    pub fn vertices_bound(&self, edges: Edges) -> bool {
+        edges == Edges::Planar || self.types.0 & !TypeSet::POINTS == 0
+    }
+
+    /// A finite box that holds all the geometries, if one is known.
+    pub fn bounds(&self, edges: Edges) -> Option<Bbox> {
+        let Bbox {
+            xmin,
+            ymin,
+            xmax,
+            ymax,
+        } = self.bbox;
+        let is_finite = [xmin, ymin, xmax, ymax].into_iter().all(f64::is_finite);
+        (is_finite && self.vertices_bound(edges)).then_some(self.bbox)
+    }
+}
+
+/// Checks and measures each geometry of a column that is not null.
+#[inline]
+pub(super) fn visit(
+    batch: &RecordBatch,
+    column: usize,
+    rows_before: u64,
+    mut visitor: impl FnMut(usize, Contents),
+) -> Result<()> {
+    let invalid = |row: usize, reason: String| WriteError::InvalidGeometry {
+        row: rows_before + row as u64 + 1,
+        column: batch.schema_ref().field(column).name().clone(),
+        reason,
+    };
+    let geometries = batch.column(column).as_binary::<i32>();
+    for row in (0..geometries.len()).filter(|&row| geometries.is_valid(row)) {
+        let bytes = geometries.value(row);
+        let bbox = wkb::bbox(bytes).map_err(|error| invalid(row, error.to_string()))?;
+        let types = TypeSet::of(bytes)
+            .ok_or_else(|| invalid(row, "the WKB is not little-endian ISO WKB".into()))?;
+        let is_empty = bbox.is_empty();
+        let contents = Contents {
+            bbox: if is_empty { Bbox::EMPTY } else { bbox },
+            types,
+            empty_count: is_empty.into(),
+        };
+        visitor(row, contents);
+    }
+    Ok(())
+}
+
+/// The covering of a geometry column, null where there is no box, and the column's contents.
+pub(super) fn covering(batch: &RecordBatch, column: usize) -> Result<(ArrayRef, Contents)> {
+    let rows = batch.num_rows();
+    let mut members = [(); 4].map(|()| vec![0.0; rows]);
+    let mut has_box = NullBufferBuilder::new(rows);
+    let mut all = Contents::default();
+    let mut next_row = 0;
+    visit(batch, column, 0, |row, contents| {
+        all.merge(&contents);
+        if contents.empty_count == 0 {
+            for (member, value) in members.iter_mut().zip(contents.bbox.to_f32()) {
+                member[row] = value;
+            }
+            if row > next_row {
+                has_box.append_n_nulls(row - next_row);
+            }
+            has_box.append_non_null();
+            next_row = row + 1;
+        }
+    })?;
+    if rows > next_row {
+        has_box.append_n_nulls(rows - next_row);
+    }
+    let members = members.map(|values| Arc::new(Float32Array::from(values)) as ArrayRef);
+    let covering = StructArray::try_new(covering_fields(), members.into(), has_box.finish())?;
+    Ok((Arc::new(covering), all))
+}

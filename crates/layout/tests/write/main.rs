@@ -1,0 +1,7 @@
+//! The writer, checked by reading its files back with the plain Parquet reader.
+
+mod failures;
+mod format;
+mod sorting;
+mod support;
+mod types;
