@@ -2,11 +2,13 @@
 
 pub mod crs;
 pub mod field;
+pub mod join;
 
 mod bbox;
 pub mod curve;
 mod exact;
 mod predicate;
+mod quadtree;
 mod relate;
 mod rtree;
 mod segment;
@@ -17,6 +19,7 @@ pub mod wkt;
 pub use bbox::Bbox;
 pub use geo::Coord;
 pub use predicate::Predicate;
+pub use quadtree::Quadtree;
 pub use relate::Matrix;
 pub use rtree::{Nearest, RTree};
 pub use shape::{BoxLocation, Location, Shape};

@@ -1,0 +1,151 @@
+//! A batch of the streamed side of a join, arranged in runs of nearby rows.
+
+use std::ops::Range;
+
+use super::Geometries;
+use super::index::Operand;
+use crate::wkb::WkbError;
+use crate::{Bbox, Shape, curve};
+
+/// A run holds this many runs of the level below; a run of level 0 is one row.
+const FANOUT: usize = 8;
+const TOP_LEVEL: usize = 3;
+const TOP_RUN_ROWS: usize = FANOUT.pow(TOP_LEVEL as u32);
+
+/// Consecutive rows, in the order of [`Probes`].
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Run {
+    pub level: usize,
+    pub index: usize,
+}
+
+/// The rows of a batch that have a box, in an order that keeps neighbours together.
+#[derive(Debug)]
+pub struct Probes {
+    pub(super) geometries: Geometries,
+    /// Row numbers by position.
+    pub(super) rows: Vec<u32>,
+    /// The boxes of the runs of each level.
+    levels: [Vec<Bbox>; TOP_LEVEL + 1],
+}
+
+impl Probes {
+    pub fn new(geometries: Geometries) -> Self {
+        let boxes = geometries.boxes();
+        let mut rows: Vec<u32> = (0..boxes.len() as u32).collect();
+        rows.retain(|&row| !boxes[row as usize].is_empty());
+        let mut levels = run_boxes(boxes, &rows);
+        let extent = union(&levels[TOP_LEVEL]);
+        if is_scattered(&levels[2], &extent) {
+            sort_along_curve(&mut rows, boxes, &extent);
+            levels = run_boxes(boxes, &rows);
+        }
+        Self {
+            geometries,
+            rows,
+            levels,
+        }
+    }
+
+    /// The search box of each row.
+    pub fn boxes(&self) -> &[Bbox] {
+        self.geometries.boxes()
+    }
+}
+
+impl Probes {
+    /// The largest runs, last first, to be used as a stack.
+    pub(super) fn top_runs(&self) -> Vec<Run> {
+        let indices = (0..self.levels[TOP_LEVEL].len()).rev();
+        indices
+            .map(|index| Run {
+                level: TOP_LEVEL,
+                index,
+            })
+            .collect()
+    }
+
+    #[inline]
+    pub(super) fn bbox(&self, run: Run) -> &Bbox {
+        &self.levels[run.level][run.index]
+    }
+
+    #[inline]
+    pub(super) fn parts(&self, run: Run) -> impl DoubleEndedIterator<Item = Run> + use<> {
+        let level = run.level - 1;
+        let end = ((run.index + 1) * FANOUT).min(self.levels[level].len());
+        (run.index * FANOUT..end).map(move |index| Run { level, index })
+    }
+
+    #[inline]
+    pub(super) fn positions(&self, run: Run) -> Range<usize> {
+        let rows = FANOUT.pow(run.level as u32);
+        run.index * rows..((run.index + 1) * rows).min(self.rows.len())
+    }
+}
+
+/// The parsed shapes of the run being joined, in buffers that later runs reuse.
+#[derive(Debug, Default)]
+pub(super) struct ProbeShapes {
+    slots: Vec<(Option<u32>, Shape)>,
+}
+
+impl ProbeShapes {
+    #[inline]
+    pub(super) fn operand(
+        &mut self,
+        probes: &Probes,
+        position: usize,
+    ) -> Result<Operand<'_>, WkbError> {
+        let row = probes.rows[position];
+        if let Some(point) = probes.geometries.point(row) {
+            return Ok(Operand::Point(point));
+        }
+        let slot = position % TOP_RUN_ROWS;
+        if self.slots.len() <= slot {
+            self.slots.resize_with(slot + 1, Default::default);
+        }
+        let (held, shape) = &mut self.slots[slot];
+        if *held != Some(row) {
+            shape.read_wkb(probes.geometries.wkb(row))?;
+            *held = Some(row);
+        }
+        Ok(Operand::Shape(shape))
+    }
+}
+
+fn union(boxes: &[Bbox]) -> Bbox {
+    boxes.iter().fold(Bbox::EMPTY, |all, bbox| all.union(bbox))
+}
+
+fn run_boxes(boxes: &[Bbox], rows: &[u32]) -> [Vec<Bbox>; TOP_LEVEL + 1] {
+    let mut levels: [Vec<Bbox>; TOP_LEVEL + 1] = Default::default();
+    levels[0] = rows.iter().map(|&row| boxes[row as usize]).collect();
+    for level in 1..=TOP_LEVEL {
+        levels[level] = levels[level - 1].chunks(FANOUT).map(union).collect();
+    }
+    levels
+}
+
+/// Runs of sorted rows tile their extent about once; runs of scattered rows each cover most of it.
+fn is_scattered(runs: &[Bbox], extent: &Bbox) -> bool {
+    let girth = |b: &Bbox| b.width() + b.height();
+    runs.iter().map(girth).sum::<f64>() > 2.0 * (runs.len() as f64).sqrt() * girth(extent)
+}
+
+fn sort_along_curve(rows: &mut [u32], boxes: &[Bbox], extent: &Bbox) {
+    let scale = f64::from(u32::MAX) / extent.width().max(extent.height());
+    let mut keyed: Vec<u64> = rows
+        .iter()
+        .map(|&row| {
+            let centre = boxes[row as usize].centre();
+            let x = ((centre.x - extent.xmin) * scale) as u32;
+            let y = ((centre.y - extent.ymin) * scale) as u32;
+            curve::hilbert(x, y) & !u64::from(u32::MAX) | u64::from(row)
+        })
+        .collect();
+    keyed.sort_unstable();
+    for (row, key) in rows.iter_mut().zip(keyed) {
+        *row = key as u32;
+    }
+}
