@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use proj_core::{AxisOrder, CrsDef};
+use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef};
 use serde_json::Value;
 
 use super::{Crs, CrsError, Repr, code};
@@ -65,7 +65,25 @@ pub(super) fn are_twins(a: u32, b: u32) -> bool {
 /// proj-core takes any two datums that lie within a metre or so of WGS 84 for the same one.
 fn equivalent(a: &CrsDef, b: &CrsDef) -> bool {
     let (datum_a, datum_b) = (a.datum().epsg(), b.datum().epsg());
-    a.semantically_equivalent(b) && (datum_a == datum_b || datum_a == 0 || datum_b == 0)
+    (datum_a == datum_b || datum_a == 0 || datum_b == 0)
+        && (a.semantically_equivalent(b) || differ_only_by_rounding(a, b))
+}
+
+/// proj-core compares parameters to 1e-12, which a false easting converted from feet does not meet.
+fn differ_only_by_rounding(a: &CrsDef, b: &CrsDef) -> bool {
+    let (CrsDef::Projected(a), CrsDef::Projected(b)) = (a, b) else {
+        return false;
+    };
+    let close = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.abs().max(1.0);
+    // `Debug` is the only view of the parameters that covers every method.
+    let words = |crs: &ProjectedCrsDef| format!("{:?}", crs.method());
+    let same_word = |(a, b): (&str, &str)| match (a.parse(), b.parse()) {
+        (Ok(a), Ok(b)) => close(a, b),
+        _ => a == b,
+    };
+    a.datum().same_datum(b.datum())
+        && close(a.linear_unit_to_meter(), b.linear_unit_to_meter())
+        && (words(a).split([' ', ',']).zip(words(b).split([' ', ',']))).all(same_word)
 }
 
 pub(super) fn from_projjson(projjson: &Value) -> Result<Crs, CrsError> {

@@ -1,0 +1,67 @@
+//! Values as the text of a cell.
+
+use arrow::array::{Array, LargeStringArray, LargeStringBuilder, RecordBatch};
+use arrow::datatypes::FieldRef;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use quadlake_geometry::field::{WkbArray, is_geometry};
+use quadlake_geometry::wkb::Wkb;
+use quadlake_geometry::wkt;
+
+use super::json;
+use crate::{Error, Result};
+
+/// Each column as text: geometry as WKT, binary as hex and nested values as JSON. NULL stays null,
+/// and its value is the empty string.
+pub fn as_text(batch: &RecordBatch) -> Result<Vec<LargeStringArray>> {
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+    let texts = columns.map(|(field, array)| match field {
+        _ if array.data_type().is_nested() => json_text(field, array),
+        _ if is_geometry(field) => wkt_text(array).map_err(|error| error.in_column(field.name())),
+        _ => plain_text(array).map_err(|error| error.in_column(field.name())),
+    });
+    texts.collect()
+}
+
+pub(super) fn plain_text(array: &dyn Array) -> Result<LargeStringArray> {
+    let formatter = ArrayFormatter::try_new(array, &FormatOptions::default())?;
+    each_cell(array, |row, out| Ok(formatter.value(row).write(out)?))
+}
+
+pub(super) fn wkt_text(array: &dyn Array) -> Result<LargeStringArray> {
+    let values = WkbArray::new(array).map_err(Error::invalid)?;
+    each_cell(array, |row, out| {
+        let geometry = Wkb::parse(values.get(row).unwrap_or_default()).map_err(Error::invalid)?;
+        wkt::write(&geometry, out);
+        Ok(())
+    })
+}
+
+fn json_text(field: &FieldRef, array: &dyn Array) -> Result<LargeStringArray> {
+    let mut encoder = json::encoder(field, array)?;
+    let mut bytes = Vec::new();
+    each_cell(array, |row, out| {
+        bytes.clear();
+        encoder.encode(row, &mut bytes);
+        out.push_str(&String::from_utf8_lossy(&bytes));
+        Ok(())
+    })
+}
+
+fn each_cell(
+    array: &dyn Array,
+    mut write: impl FnMut(usize, &mut String) -> Result<()>,
+) -> Result<LargeStringArray> {
+    let nulls = array.logical_nulls();
+    let mut cells = LargeStringBuilder::new();
+    let mut cell = String::new();
+    for row in 0..array.len() {
+        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            cells.append_null();
+            continue;
+        }
+        cell.clear();
+        write(row, &mut cell)?;
+        cells.append_value(&cell);
+    }
+    Ok(cells.finish())
+}

@@ -1,0 +1,71 @@
+//! Which Arrow types count as one and the same column type.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+
+/// The field with each type replaced by its plainest twin: text of any width is `Utf8`, a
+/// dictionary is its values, and so on. The ids that its source gave its fields are dropped.
+pub(crate) fn plain_field(field: &Field) -> Field {
+    let mut plain = field.clone().with_data_type(plain_type(field.data_type()));
+    plain.metadata_mut().remove(PARQUET_FIELD_ID_META_KEY);
+    plain
+}
+
+fn plain_type(data_type: &DataType) -> DataType {
+    use DataType::*;
+    let child = |field: &FieldRef| Arc::new(plain_field(field));
+    match data_type {
+        LargeUtf8 | Utf8View => Utf8,
+        LargeBinary | BinaryView => Binary,
+        Dictionary(_, values) => plain_type(values),
+        RunEndEncoded(_, values) => plain_type(values.data_type()),
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => List(child(item)),
+        FixedSizeList(item, size) => FixedSizeList(child(item), *size),
+        Map(entries, sorted) => Map(child(entries), *sorted),
+        Struct(fields) => Struct(fields.iter().map(child).collect()),
+        other => other.clone(),
+    }
+}
+
+/// Whether values of the plain type `source` can go into a column of the plain type `target`.
+///
+/// Writers differ in what they call the items of lists and maps, and in what they let be null.
+/// A type that was `inferred` from values is only the narrowest that holds them.
+pub(crate) fn fits(source: &DataType, target: &DataType, inferred: bool) -> bool {
+    use DataType::*;
+    let child = |a: &FieldRef, b: &FieldRef| fits(a.data_type(), b.data_type(), inferred);
+    match (source, target) {
+        (Null, _) => true,
+        (Int64, Float64) => inferred,
+        (List(a), List(b)) => child(a, b),
+        (FixedSizeList(a, m), FixedSizeList(b, n)) => m == n && child(a, b),
+        (Map(a, _), Map(b, _)) => match (a.data_type(), b.data_type()) {
+            (Struct(a), Struct(b)) => a.iter().zip(b).all(|(a, b)| child(a, b)),
+            _ => false,
+        },
+        (Struct(a), Struct(b)) => {
+            let has_twin = |a: &FieldRef| b.find(a.name()).is_some_and(|(_, b)| child(a, b));
+            a.len() == b.len() && a.iter().all(has_twin)
+        }
+        (Timestamp(a, Some(zone_a)), Timestamp(b, Some(zone_b))) => {
+            let is_utc = |zone: &str| matches!(zone, "UTC" | "Etc/UTC" | "+00:00");
+            a == b && (zone_a == zone_b || is_utc(zone_a) && is_utc(zone_b))
+        }
+        _ => source == target,
+    }
+}
+
+/// The field with text in place of the types that no value gave a hint of.
+pub(crate) fn null_as_text(field: &Field) -> Field {
+    let data_type = match field.data_type() {
+        DataType::Null => DataType::Utf8,
+        DataType::List(item) => DataType::List(Arc::new(null_as_text(item))),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| null_as_text(field)).collect())
+        }
+        other => other.clone(),
+    };
+    field.clone().with_data_type(data_type)
+}
