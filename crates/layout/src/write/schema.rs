@@ -17,7 +17,7 @@ pub(super) const COVERING_MEMBERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
 pub(super) struct FileSchema {
     /// The caller's columns, in the types that they are stored as.
     pub rows: SchemaRef,
-    /// The same, and then the coverings.
+    /// The same without the marks of geometry, and then the coverings.
     pub file: SchemaRef,
     pub parquet: SchemaDescriptor,
     pub geometries: Vec<GeometryColumn>,
@@ -75,6 +75,11 @@ impl FileSchema {
             types.push(parquet);
         }
         let rows = Arc::new(Schema::new(fields.clone()));
+        // GDAL ignores the CRS in the `geo` metadata if the Arrow schema marks the column too.
+        for geometry in &geometries {
+            let metadata = Arc::make_mut(&mut fields[geometry.index]).metadata_mut();
+            metadata.retain(|key, _| !key.starts_with("ARROW:extension:"));
+        }
         if options.covering {
             for geometry in &mut geometries {
                 let name = covering_name(&fields, geometry.index);
