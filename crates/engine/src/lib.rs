@@ -1,3 +1,6 @@
 //! Tables, pruned scans and spatial joins for DataFusion.
 
+pub mod catalog;
+mod prune;
+pub mod scan;
 pub mod session;

@@ -3,6 +3,7 @@
 //! [`write_table`] sorts a stream of rows, cuts it into compact row groups and writes immutable
 //! files, which it describes in [`FileSummary`]s. `docs/format.md` describes the files.
 
+pub mod read;
 mod summary;
 mod write;
 

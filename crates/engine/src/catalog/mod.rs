@@ -1,0 +1,153 @@
+//! A query node's view of the catalog.
+//!
+//! Every look-up asks the catalog what has changed, so it always sees the latest commit. The
+//! answer is an immutable [`Table`], which is how a query keeps to one snapshot.
+
+mod file_index;
+mod row_groups;
+mod schema_provider;
+mod table;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::catalog::SchemaProvider;
+use datafusion::common::{DataFusionError, Result};
+use object_store::ObjectStore;
+use parking_lot::Mutex;
+use quadlake_layout::read::Reader;
+use quadlake_rpc::{CatalogClient, Error, TableChanges};
+
+use file_index::FileTracker;
+use row_groups::RowGroupCache;
+pub(crate) use row_groups::StoredRowGroup;
+use schema_provider::TableSchemaProvider;
+pub use table::Table;
+
+/// The catalog's row groups get one part in this many of the cache, and the reader the rest.
+const ROW_GROUP_SHARE: usize = 16;
+
+/// The tables of a warehouse. A node needs one.
+#[derive(Debug)]
+pub struct Tables {
+    catalog: CatalogClient,
+    reader: Arc<Reader>,
+    row_groups: Arc<RowGroupCache>,
+    known: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Known>>>>,
+}
+
+/// The last snapshot of a table that this node has seen.
+#[derive(Debug, Default)]
+struct Known {
+    table: Option<Arc<Table>>,
+    files: FileTracker,
+}
+
+impl Tables {
+    /// `cache_bytes` bounds what is kept of row-group statistics, footers and decoded pages.
+    pub fn new(
+        catalog: CatalogClient,
+        store: Arc<dyn ObjectStore>,
+        cache_bytes: usize,
+    ) -> Arc<Self> {
+        let row_group_bytes = cache_bytes / ROW_GROUP_SHARE;
+        Arc::new(Self {
+            reader: Arc::new(Reader::new(store, cache_bytes - row_group_bytes)),
+            row_groups: Arc::new(RowGroupCache::new(catalog.clone(), row_group_bytes)),
+            catalog,
+            known: Mutex::default(),
+        })
+    }
+
+    /// What this node's scans read through.
+    pub fn reader(&self) -> &Arc<Reader> {
+        &self.reader
+    }
+
+    /// The names of all tables, in byte order.
+    pub async fn names(&self) -> Result<Vec<String>> {
+        let tables = self.catalog.tables().await.map_err(external)?;
+        Ok(tables.into_iter().map(|table| table.name).collect())
+    }
+
+    /// The tables that exist now, for one query: each keeps the snapshot of its first use.
+    pub async fn schema_provider(self: &Arc<Self>) -> Result<Arc<dyn SchemaProvider>> {
+        let names = self.names().await?;
+        Ok(Arc::new(TableSchemaProvider::new(Arc::clone(self), names)))
+    }
+
+    /// The latest snapshot of the table of exactly this name. It is the same `Arc` for as long as
+    /// the table does not change.
+    pub async fn table(&self, name: &str) -> Result<Option<Arc<Table>>> {
+        let slot = Arc::clone(self.known.lock().entry(name.to_owned()).or_default());
+        let table = self.latest(name, &slot).await;
+        if !matches!(table, Ok(Some(_))) && slot.lock().await.table.is_none() {
+            self.known.lock().remove(name);
+        }
+        table
+    }
+
+    async fn latest(
+        &self,
+        name: &str,
+        slot: &tokio::sync::Mutex<Known>,
+    ) -> Result<Option<Arc<Table>>> {
+        // The usual answer is "nothing", so queries ask side by side, without the lock.
+        let seen = slot.lock().await.table.clone();
+        let mut early = None;
+        if let Some(seen) = seen {
+            match self.catalog.changes(name, seen.snapshot()).await {
+                Ok(None) => return Ok(Some(seen)),
+                answer => early = Some((seen.snapshot(), answer)),
+            }
+        }
+        let mut known = slot.lock().await;
+        loop {
+            let since = known.table.as_ref().map_or(0, |table| table.snapshot());
+            let answer = match early.take() {
+                Some((asked, answer)) if asked == since => answer,
+                _ => self.catalog.changes(name, since).await,
+            };
+            match answer {
+                Ok(None) => {}
+                Ok(Some(changes)) if known.is_another_table(&changes) => {
+                    *known = Known::default();
+                    continue;
+                }
+                Ok(Some(changes)) => self.apply(&mut known, changes)?,
+                Err(Error::NotFound(_)) => *known = Known::default(),
+                Err(error) => return Err(external(error)),
+            }
+            return Ok(known.table.clone());
+        }
+    }
+
+    fn apply(&self, known: &mut Known, changes: TableChanges) -> Result<()> {
+        let schema = table::scan_schema(&changes.table)?;
+        let files = known.files.apply(
+            changes.table.snapshot,
+            &changes.removed_file_ids,
+            changes.added_files,
+        );
+        known.table = Some(Arc::new(Table::new(
+            changes.table,
+            schema,
+            files,
+            Arc::clone(&self.row_groups),
+            Arc::clone(&self.reader),
+        )));
+        Ok(())
+    }
+}
+
+impl Known {
+    fn is_another_table(&self, changes: &TableChanges) -> bool {
+        let table = self.table.as_ref();
+        table.is_some_and(|table| table.id() != changes.table.id)
+    }
+}
+
+/// Keeps an error whole, so that the service can find its gRPC code.
+pub(crate) fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}

@@ -1,0 +1,128 @@
+//! Conditions between a geometry column and a constant shape.
+
+use quadlake_geometry::{Bbox, BoxLocation, Predicate, Shape, WkbError, wkb};
+
+use super::Verdict;
+use super::stats::Boxes;
+
+/// A box is judged by distance only with this much to spare, relative to the coordinates, so that
+/// rounding cannot make it disagree with the exact test.
+const DISTANCE_MARGIN: f64 = 1e-9;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Relation {
+    /// With the shape as the first argument.
+    Predicate(Predicate),
+    /// Finite and not negative.
+    WithinDistance(f64),
+}
+
+#[derive(Debug)]
+pub(crate) struct Spatial {
+    pub(super) column: usize,
+    /// Not empty, so the relation is false for every empty geometry.
+    shape: Shape,
+    relation: Relation,
+    pub(super) negated: bool,
+    /// Met by every geometry for which the relation holds.
+    reach: Bbox,
+    margin: f64,
+}
+
+impl Spatial {
+    pub(super) fn new(column: usize, shape: Shape, relation: Relation, negated: bool) -> Self {
+        let bbox = shape.bbox();
+        let (reach, margin) = match relation {
+            Relation::Predicate(_) => (bbox, 0.0),
+            Relation::WithinDistance(distance) => {
+                let sides = [bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax].map(f64::abs);
+                let margin = (sides.into_iter().fold(0.0, f64::max) + distance) * DISTANCE_MARGIN;
+                (bbox.grow(distance + margin), margin)
+            }
+        };
+        Self {
+            column,
+            shape,
+            relation,
+            negated,
+            reach,
+            margin,
+        }
+    }
+
+    pub(super) fn window(&self) -> Option<Bbox> {
+        (!self.negated).then_some(self.reach)
+    }
+
+    /// A guess at the share of rows that pass, if they are spread evenly over a box.
+    pub(super) fn share_of(&self, bbox: &Bbox) -> f64 {
+        let common = self.reach.intersection(bbox);
+        let share = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 1.0 };
+        let inside = share(common.width(), bbox.width()) * share(common.height(), bbox.height());
+        let passing = if self.negated { 1.0 - inside } else { inside };
+        if passing > 0.0 { passing.min(1.0) } else { 0.0 }
+    }
+
+    #[inline]
+    pub(super) fn verdict(&self, boxes: Boxes) -> Verdict {
+        // A negation holds for empty geometries, which no box tells of.
+        if self.negated && !boxes.complete {
+            return Verdict::Unknown;
+        }
+        let answer = self.answer_in(&boxes.bbox);
+        Verdict::of(answer.map(|answer| answer != self.negated), boxes.complete)
+    }
+
+    /// Whether the relation holds, if that is the same for every geometry inside the box.
+    #[inline]
+    fn answer_in(&self, bbox: &Bbox) -> Option<bool> {
+        use Predicate::*;
+        if !self.reach.intersects(bbox) {
+            return Some(false);
+        }
+        let predicate = match self.relation {
+            Relation::WithinDistance(distance) => return self.near(bbox, distance),
+            Relation::Predicate(Within | CoveredBy | Equals) => {
+                return (!bbox.contains(&self.reach)).then_some(false);
+            }
+            Relation::Predicate(predicate) => predicate,
+        };
+        match self.shape.locate_box(bbox) {
+            BoxLocation::Exterior => Some(false),
+            BoxLocation::Interior => Some(matches!(predicate, Intersects | Contains | Covers)),
+            BoxLocation::Mixed => None,
+        }
+    }
+
+    fn near(&self, bbox: &Bbox, distance: f64) -> Option<bool> {
+        let radius = bbox.width().hypot(bbox.height()) / 2.0;
+        if !radius.is_finite() {
+            return None;
+        }
+        let slack = radius * (1.0 + DISTANCE_MARGIN) + self.margin;
+        let to_centre = self.shape.distance_to_point(bbox.centre());
+        if to_centre - slack > distance {
+            return Some(false);
+        }
+        let inside = || to_centre == 0.0 && self.shape.locate_box(bbox) == BoxLocation::Interior;
+        (to_centre + slack < distance || inside()).then_some(true)
+    }
+
+    /// The exact test. `scratch` lends its buffers.
+    #[inline]
+    pub(super) fn test(&self, wkb: &[u8], scratch: &mut Shape) -> Result<bool, WkbError> {
+        let holds = match (wkb::point_xy(wkb), self.relation) {
+            (Some(point), _) if !self.reach.contains_point(point) => false,
+            (Some(point), Relation::Predicate(p)) => p.test_point(&self.shape, point),
+            (Some(point), Relation::WithinDistance(d)) => self.shape.distance_to_point(point) <= d,
+            (None, relation) => {
+                scratch.read_wkb(wkb)?;
+                match relation {
+                    Relation::Predicate(predicate) => predicate.test(&self.shape, scratch),
+                    Relation::WithinDistance(d) => self.shape.within_distance(scratch, d),
+                }
+            }
+        };
+        Ok(holds != self.negated)
+    }
+}

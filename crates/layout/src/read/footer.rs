@@ -1,0 +1,176 @@
+//! A file's metadata, fetched in one request and parsed as far as it is needed.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::{Field, Fields};
+use bytes::Bytes;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::DecodeResult;
+use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::file::metadata::{
+    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
+    ParquetStatisticsPolicy,
+};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::page_index::offset_index::{OffsetIndexMetaData, PageLocation};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use serde_json::Value;
+
+use super::{Cause, StoredFile};
+
+/// About how much larger page indexes are once parsed.
+const PARSED_GROWTH: usize = 4;
+
+pub(super) struct Footer {
+    /// The file's path, cheap to clone into a cache key.
+    pub key: Arc<str>,
+    /// Without page indexes.
+    pub metadata: ParquetMetaData,
+    pub roots: Vec<Root>,
+    tail_range: Range<u64>,
+    tail: Bytes,
+    /// Parsed one row group at a time, since a window needs one of dozens.
+    page_indexes: Vec<OnceLock<Arc<PageIndex>>>,
+}
+
+/// A top-level column of a file.
+pub(super) struct Root {
+    parquet_type: TypePtr,
+    pub leaves: Range<usize>,
+    /// The root that holds this one's bounding boxes.
+    pub covering: Option<usize>,
+    levels: OnceLock<FieldLevels>,
+}
+
+/// The page index of one row group, by leaf column.
+pub(super) struct PageIndex {
+    pub values: Vec<ColumnIndexMetaData>,
+    offsets: Vec<OffsetIndexMetaData>,
+}
+
+impl PageIndex {
+    pub fn locations(&self, leaf: usize) -> &[PageLocation] {
+        self.offsets[leaf].page_locations()
+    }
+}
+
+impl Footer {
+    pub async fn fetch(store: &dyn ObjectStore, file: &StoredFile) -> Result<Self, Cause> {
+        let tail_range = file.bytes.saturating_sub(file.footer_bytes)..file.bytes;
+        let tail = store.get_range(&file.path, tail_range.clone()).await?;
+        // The catalog already has what these would say.
+        let options = ParquetMetaDataOptions::new()
+            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let decoder = ParquetMetaDataPushDecoder::try_new(file.bytes)?
+            .with_page_index_policy(PageIndexPolicy::Skip)
+            .with_metadata_options(Some(Arc::new(options)));
+        let metadata = decode(decoder, &tail_range, &tail)?;
+        Ok(Self {
+            key: file.path.as_ref().into(),
+            roots: roots(&metadata),
+            page_indexes: vec![OnceLock::new(); metadata.num_row_groups()],
+            metadata,
+            tail_range,
+            tail,
+        })
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.metadata.memory_size() + self.tail.len() * (1 + PARSED_GROWTH)
+    }
+
+    /// The position among the roots of the column with this field's name.
+    pub fn find(&self, column: &Field) -> Result<usize, Cause> {
+        let name = column.name();
+        let mut roots = self.roots.iter();
+        let position = roots.position(|root| root.parquet_type.name() == name);
+        position.ok_or_else(|| Cause::Unexpected(format!("it has no column {name:?}")))
+    }
+
+    pub fn page_index(&self, row_group: usize) -> Result<Arc<PageIndex>, Cause> {
+        let cell = self.page_indexes.get(row_group);
+        let cell =
+            cell.ok_or_else(|| Cause::Unexpected(format!("it has no row group {row_group}")))?;
+        if let Some(index) = cell.get() {
+            return Ok(Arc::clone(index));
+        }
+        let alone = ParquetMetaData::new(
+            self.metadata.file_metadata().clone(),
+            vec![self.metadata.row_group(row_group).clone()],
+        );
+        let decoder =
+            ParquetMetaDataPushDecoder::try_new_with_metadata(self.tail_range.end, alone)?
+                .with_page_index_policy(PageIndexPolicy::Optional);
+        let mut parsed = decode(decoder, &self.tail_range, &self.tail)?.into_builder();
+        let values = parsed.take_column_index().and_then(|mut all| all.pop());
+        let offsets = parsed.take_offset_index().and_then(|mut all| all.pop());
+        let index = PageIndex {
+            values: values.unwrap_or_default(),
+            offsets: offsets.ok_or_else(|| Cause::Unexpected("it has no page index".into()))?,
+        };
+        Ok(Arc::clone(cell.get_or_init(|| Arc::new(index))))
+    }
+}
+
+impl Root {
+    /// How to decode this column by itself, as `field` if that is given.
+    pub fn levels(&self, field: Option<&Field>) -> Result<&FieldLevels, Cause> {
+        if let Some(levels) = self.levels.get() {
+            return Ok(levels);
+        }
+        let alone = Type::group_type_builder("schema")
+            .with_fields(vec![Arc::clone(&self.parquet_type)])
+            .build()?;
+        let levels = parquet_to_arrow_field_levels(
+            &SchemaDescriptor::new(Arc::new(alone)),
+            ProjectionMask::all(),
+            field
+                .map(|field| Fields::from(vec![field.clone()]))
+                .as_ref(),
+        )?;
+        Ok(self.levels.get_or_init(|| levels))
+    }
+}
+
+fn decode(
+    mut decoder: ParquetMetaDataPushDecoder,
+    tail_range: &Range<u64>,
+    tail: &Bytes,
+) -> Result<ParquetMetaData, Cause> {
+    decoder.push_range(tail_range.clone(), tail.clone())?;
+    match decoder.try_decode()? {
+        DecodeResult::Data(metadata) => Ok(metadata),
+        _ => Err(Cause::Unexpected(
+            "its footer is longer than the catalog says".into(),
+        )),
+    }
+}
+
+fn roots(metadata: &ParquetMetaData) -> Vec<Root> {
+    let schema = metadata.file_metadata().schema_descr();
+    let pairs = metadata.file_metadata().key_value_metadata();
+    let geo = pairs.into_iter().flatten().find(|pair| pair.key == "geo");
+    let geo: Value = geo
+        .and_then(|pair| serde_json::from_str(pair.value.as_deref()?).ok())
+        .unwrap_or_default();
+    let types = schema.root_schema().get_fields();
+    let mut next_leaf = 0;
+    let root = |(position, parquet_type): (usize, &TypePtr)| {
+        let first_leaf = next_leaf;
+        while next_leaf < schema.num_columns() && schema.get_column_root_idx(next_leaf) == position
+        {
+            next_leaf += 1;
+        }
+        let covering = geo["columns"][parquet_type.name()]["covering"]["bbox"]["xmin"][0].as_str();
+        Root {
+            parquet_type: Arc::clone(parquet_type),
+            leaves: first_leaf..next_leaf,
+            covering: covering.and_then(|name| types.iter().position(|t| t.name() == name)),
+            levels: OnceLock::new(),
+        }
+    };
+    types.iter().enumerate().map(root).collect()
+}
