@@ -1,0 +1,7 @@
+//! Black-box tests: they run the `quadlake` binary and talk to it as users do.
+//!
+//! All modules are one test binary, because each binary links the whole engine.
+
+mod command_line;
+mod harness;
+mod serving;

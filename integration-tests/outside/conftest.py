@@ -1,0 +1,85 @@
+"""Fixtures that run the binary under test. `integration-tests/outside.sh` sets up what they need."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@dataclass(frozen=True)
+class Lake:
+    """A warehouse, and the `quadlake` commands that work on it."""
+
+    warehouse: Path
+
+    def command(self, *args: str | Path) -> list[str | Path]:
+        return [os.environ["QUADLAKE_BIN"], "--warehouse", self.warehouse, *args]
+
+    def run(self, *args: str | Path) -> str:
+        """Runs a command that must succeed, and returns its standard output."""
+        done = subprocess.run(self.command(*args), capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    @contextmanager
+    def serve(self, *args: str) -> Iterator[str]:
+        """Runs `quadlake serve` on a free port, and yields its `grpc://` address."""
+        command = self.command("serve", *args, "--listen", "127.0.0.1:0")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout is not None
+                ready = process.stdout.readline()
+                assert "grpc://" in ready, "the server did not start"
+                yield ready.split()[-1]
+            finally:
+                process.kill()
+
+    @contextmanager
+    def serve_with_workers(self, count: int) -> Iterator[str]:
+        """Like `serve`, with `count` worker processes behind the server."""
+        with ExitStack() as stack:
+            workers = [stack.enter_context(self.serve("worker")) for _ in range(count)]
+            flags = ["--workers", ",".join(workers)] if workers else []
+            yield stack.enter_context(self.serve(*flags))
+
+
+@pytest.fixture
+def lake(tmp_path: Path) -> Lake:
+    return Lake(tmp_path / "warehouse")
+
+
+@pytest.fixture(scope="module")
+def module_lake(tmp_path_factory: pytest.TempPathFactory) -> Lake:
+    """One warehouse for all the tests of a file."""
+    return Lake(tmp_path_factory.mktemp("lake") / "warehouse")
+
+
+@pytest.fixture(scope="session")
+def test_data() -> Path:
+    if "QUADLAKE_TEST_DATA" not in os.environ:
+        pytest.skip("needs QUADLAKE_TEST_DATA")
+    return Path(os.environ["QUADLAKE_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def gdal() -> Callable[..., str]:
+    """Runs one of GDAL's programs, as in `gdal("ogrinfo", "-json", path)`."""
+    root = Path(os.environ["QUADLAKE_GDAL_ENV"])
+    # What activating the conda environment would set.
+    environment = os.environ | {
+        "GDAL_DRIVER_PATH": str(root / "lib/gdalplugins"),
+        "GDAL_DATA": str(root / "share/gdal"),
+        "PROJ_DATA": str(root / "share/proj"),
+    }
+
+    def run(program: str, *args: str | Path) -> str:
+        command = [root / "bin" / program, *args]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
