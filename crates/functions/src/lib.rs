@@ -1,21 +1,39 @@
-//! Spatial SQL functions for DataFusion.
+//! Spatial SQL functions for DataFusion, with the names and behaviour of PostGIS.
+//!
+//! A function is one `Function` value in a module of `families`: its signature, its entry in
+//! docs/functions.md, and its kernel. Geometry is a `BinaryView` column of little-endian ISO WKB,
+//! whose CRS is in the field's metadata. CRSs are settled in planning, so kernels never see them.
 
-use datafusion::error::Result;
+mod aggregates;
+mod algorithm;
+mod families;
+mod framework;
+mod planning;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
 use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::LogicalPlan;
 
-/// Adds the spatial functions, and the planning rules that they need, to a session.
+pub use planning::resolve_types;
+
+/// Adds the spatial functions, and the planning rule that they need, to a session.
 ///
 /// Call it after `with_default_features`, and before adding rules that look for spatial functions.
-pub fn register(builder: SessionStateBuilder) -> SessionStateBuilder {
+pub fn register(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    let documented = families::ALL.iter().flat_map(|family| family.functions);
+    let scalars = documented.chain(planning::HELPERS).map(|f| f.udf());
     builder
-}
-
-/// Completes a plan fresh from SQL: parameters of spatial functions get their types, and every
-/// geometry column its CRS.
-///
-/// A session does this by itself before it optimizes. Call it to describe a statement's
-/// parameters and result without running it.
-pub fn resolve_types(plan: LogicalPlan) -> Result<LogicalPlan> {
-    Ok(plan)
+        .scalar_functions()
+        .get_or_insert_default()
+        .extend(scalars);
+    builder
+        .aggregate_functions()
+        .get_or_insert_default()
+        .extend(aggregates::ALL.iter().map(|aggregate| aggregate.udaf()));
+    // It goes first, because the casts that type coercion adds drop a field's metadata.
+    let analyzer = builder.analyzer().get_or_insert_default();
+    analyzer.rules.insert(0, Arc::new(planning::ResolveTypes));
+    builder
 }

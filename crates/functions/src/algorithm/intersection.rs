@@ -1,0 +1,178 @@
+//! The points that two geometries share.
+//!
+//! The areas come from a polygon overlay. It knows nothing of lines and points, which come from
+//! cutting each geometry's edges at the other's, and keeping what no area already covers.
+
+use std::collections::HashSet;
+
+use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon, Polygon};
+use i_overlay::core::fill_rule::FillRule;
+use i_overlay::core::overlay::ShapeType;
+use i_overlay::core::overlay_rule::OverlayRule;
+use i_overlay::core::solver::Solver;
+use i_overlay::float::overlay::{FloatOverlay, OverlayOptions};
+use i_overlay::i_float::adapter::FloatPointAdapter;
+use i_overlay::i_float::float::rect::FloatRect;
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
+use quadlake_geometry::{Bbox, Location, Shape};
+
+use super::noding::{Edges, edges_in};
+use super::parts::{Parts, shape_of};
+use crate::framework::Outcome;
+
+/// How far rounding can move a computed point, relative to the largest ordinate.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+pub(crate) fn intersection(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
+    if let Some(empty) = [b, a].into_iter().find(|geometry| geometry.is_empty()) {
+        out.extend(empty.bytes());
+        return Ok(());
+    }
+    let (a, b) = (Operand::read(a)?, Operand::read(b)?);
+    match shared_parts(&a, &b)?.into_geometry() {
+        Some(geometry) => wkb::from_geo(&geometry, out),
+        None => Writer::new(out, Dimensions::Xy).empty(a.top_kind().min(b.top_kind())),
+    }
+    Ok(())
+}
+
+struct Operand<'a> {
+    wkb: &'a [u8],
+    parts: Parts,
+    bbox: Bbox,
+}
+
+impl<'a> Operand<'a> {
+    fn read(geometry: &Wkb<'a>) -> Outcome<Self> {
+        Ok(Self {
+            wkb: geometry.bytes(),
+            parts: Parts::read(geometry)?,
+            bbox: geometry.bbox(),
+        })
+    }
+
+    /// The kind of its parts with the most dimensions.
+    fn top_kind(&self) -> Kind {
+        match (self.parts.polygons.len(), self.parts.lines.len()) {
+            (1.., _) => Kind::Polygon,
+            (0, 1..) => Kind::LineString,
+            (0, 0) => Kind::Point,
+        }
+    }
+}
+
+fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
+    if !a.bbox.intersects(&b.bbox) {
+        return Ok(Parts::default());
+    }
+    let both = a.bbox.union(&b.bbox);
+    let ordinates = [both.xmin, both.ymin, both.xmax, both.ymax];
+    let magnitude = ordinates.into_iter().map(f64::abs).fold(0.0, f64::max);
+    let covers = |shape: &Shape, point| shape.distance_to_point(point) <= magnitude * ROUNDING;
+
+    let polygons = shared_areas(&a.parts, &b.parts, magnitude)?;
+    let areas = shape_of(MultiPolygon(polygons.clone()))?;
+    let (mut pieces, mut points) = shared_pieces_and_points(a, b)?;
+
+    let mut seen = HashSet::new();
+    pieces.retain(|piece| {
+        let (start, end) = (bits(piece.start), bits(piece.end));
+        seen.insert((start.min(end), start.max(end))) && !covers(&areas, midpoint(piece))
+    });
+    let lines = chain(pieces);
+
+    let paths = shape_of(MultiLineString(lines.clone()))?;
+    points.retain(|&point| !covers(&areas, point) && !covers(&paths, point));
+    points.sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
+    points.dedup();
+    Ok(Parts {
+        points,
+        lines,
+        polygons,
+    })
+}
+
+/// The overlay snaps to a grid. With 64 bits, and centred on the origin, that grid is finer than
+/// the doubles that matter, so vertices come back as they went in.
+fn shared_areas(a: &Parts, b: &Parts, magnitude: f64) -> Outcome<Vec<Polygon>> {
+    if a.polygons.is_empty() || b.polygons.is_empty() {
+        return Ok(Vec::new());
+    }
+    let bounds = FloatRect::new(-magnitude, magnitude, -magnitude, magnitude)
+        .map_err(|_| "a coordinate is out of range")?;
+    let adapter = FloatPointAdapter::<[f64; 2], i64>::new_conservative(bounds);
+    let mut options = OverlayOptions::ogc();
+    options.preserve_input_collinear = true;
+    options.preserve_output_collinear = true;
+    let mut overlay = FloatOverlay::new_custom(adapter, options, Solver::default(), 0);
+    for (parts, role) in [(a, ShapeType::Subject), (b, ShapeType::Clip)] {
+        for ring in parts.rings() {
+            let contour: Vec<[f64; 2]> = ring.coords().skip(1).map(|c| [c.x, c.y]).collect();
+            overlay = overlay.unsafe_add_contour(&contour, role);
+        }
+    }
+    let shapes = overlay.overlay(OverlayRule::Intersect, FillRule::NonZero);
+    let polygons = shapes.into_iter().filter_map(|contours| {
+        let mut rings = contours.into_iter().map(LineString::from);
+        Some(Polygon::new(rings.next()?, rings.collect()))
+    });
+    Ok(polygons.collect())
+}
+
+/// The stretches of edges, and the points, that lie in both; some more than once.
+fn shared_pieces_and_points(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<(Vec<Line>, Vec<Coord>)> {
+    let window = a.bbox.intersection(&b.bbox);
+    let (mut pieces, mut points) = (Vec::new(), Vec::new());
+    // Where edges meet, the first round sees it from both sides.
+    for (own, other, with_rings) in [(&a.parts, b, true), (&b.parts, a, false)] {
+        if !own.points.is_empty() {
+            let shape = Shape::from_wkb(other.wkb)?;
+            let is_inside = |point: &&Coord| shape.locate(**point) != Location::Exterior;
+            points.extend(own.points.iter().filter(is_inside));
+        }
+        if own.lines.is_empty() && !with_rings {
+            continue;
+        }
+        let edges = Edges::new(&other.parts, &window);
+        if !own.lines.is_empty() {
+            let area = shape_of(MultiPolygon(other.parts.polygons.clone()))?;
+            for edge in edges_in(own.lines.iter(), &window) {
+                edges.cut(edge, &mut points, |piece| {
+                    if piece.is_shared || area.locate(midpoint(&piece.line)) != Location::Exterior {
+                        pieces.push(piece.line);
+                    }
+                });
+            }
+        }
+        // Against a line, a ring is met from the line's side.
+        if with_rings && !other.parts.polygons.is_empty() {
+            for edge in edges_in(own.rings(), &window) {
+                edges.cut(edge, &mut points, |piece| {
+                    pieces.extend(piece.is_shared.then_some(piece.line));
+                });
+            }
+        }
+    }
+    Ok((pieces, points))
+}
+
+/// Joins each piece to the one before it, where that ends at its start.
+fn chain(pieces: Vec<Line>) -> Vec<LineString> {
+    let mut lines: Vec<LineString> = Vec::new();
+    for piece in pieces {
+        match lines.last_mut() {
+            Some(line) if line.0.last() == Some(&piece.start) => line.0.push(piece.end),
+            _ => lines.push(piece.into()),
+        }
+    }
+    lines
+}
+
+fn midpoint(piece: &Line) -> Coord {
+    (piece.start + piece.end) / 2.0
+}
+
+/// A key that is the same for equal points; adding zero turns -0 into 0.
+fn bits(point: Coord) -> [u64; 2] {
+    [point.x, point.y].map(|ordinate| (ordinate + 0.0).to_bits())
+}

@@ -1,0 +1,94 @@
+//! A geometry taken apart by dimension, as overlays need it.
+
+use geo::{Geometry, LineString, MultiLineString, MultiPoint, MultiPolygon, Point, Polygon};
+use quadlake_geometry::wkb::{self, Role, Wkb};
+use quadlake_geometry::{Coord, Shape};
+
+use super::measure::ring_area;
+use crate::framework::Outcome;
+
+/// The overlay library panics past 2^500, and results can be larger than their inputs.
+pub(super) const MAX_ORDINATE: f64 = 1e100;
+
+/// Shells run counter-clockwise and holes clockwise. No part is empty.
+#[derive(Default)]
+pub(super) struct Parts {
+    pub points: Vec<Coord>,
+    pub lines: Vec<LineString>,
+    pub polygons: Vec<Polygon>,
+}
+
+impl Parts {
+    pub fn read(geometry: &Wkb<'_>) -> Outcome<Self> {
+        let mut parts = Self::default();
+        let (mut in_range, mut has_shell) = (true, false);
+        geometry.for_each_sequence(|role, coords| {
+            let mut vertices = Vec::new();
+            coords.append_to(&mut vertices);
+            in_range &= (vertices.iter())
+                .all(|vertex| vertex.x.abs() <= MAX_ORDINATE && vertex.y.abs() <= MAX_ORDINATE);
+            vertices.dedup();
+            match (role, vertices.len()) {
+                (Role::Shell, 0) => has_shell = false,
+                (_, 0) => {}
+                (Role::Point | Role::Line, 1) => parts.points.push(vertices[0]),
+                (Role::Point | Role::Line, _) => parts.lines.push(LineString(vertices)),
+                (Role::Shell, _) => {
+                    has_shell = true;
+                    let shell = wound(vertices, 1.0);
+                    parts.polygons.push(Polygon::new(shell, Vec::new()));
+                }
+                (Role::Hole, _) => {
+                    if let Some(polygon) = parts.polygons.last_mut().filter(|_| has_shell) {
+                        polygon.interiors_push(wound(vertices, -1.0));
+                    }
+                }
+            }
+        });
+        match in_range {
+            true => Ok(parts),
+            false => Err(format!("a coordinate is NaN or beyond {MAX_ORDINATE:e}").into()),
+        }
+    }
+
+    pub fn rings(&self) -> impl Iterator<Item = &LineString> {
+        let polygons = self.polygons.iter();
+        polygons.flat_map(|polygon| std::iter::once(polygon.exterior()).chain(polygon.interiors()))
+    }
+
+    /// The simplest geometry that holds all parts; `None` if there are none.
+    pub fn into_geometry(self) -> Option<Geometry> {
+        let points = self.points.into_iter().map(Point);
+        let counts = (self.polygons.len(), self.lines.len(), points.len());
+        Some(match counts {
+            (2.., 0, 0) => MultiPolygon(self.polygons).into(),
+            (0, 2.., 0) => MultiLineString(self.lines).into(),
+            (0, 0, 2..) => MultiPoint(points.collect()).into(),
+            _ => {
+                let mut all = (self.polygons.into_iter().map(Geometry::from))
+                    .chain(self.lines.into_iter().map(Geometry::from))
+                    .chain(points.map(Geometry::from));
+                match counts.0 + counts.1 + counts.2 {
+                    0 | 1 => all.next()?,
+                    _ => Geometry::GeometryCollection(all.collect()),
+                }
+            }
+        })
+    }
+}
+
+/// A closed ring whose area has the given sign.
+fn wound(vertices: Vec<Coord>, sign: f64) -> LineString {
+    let mut ring = LineString(vertices);
+    ring.close();
+    if ring_area(ring.coords().copied()) * sign < 0.0 {
+        ring.0.reverse();
+    }
+    ring
+}
+
+pub(super) fn shape_of(geometry: impl Into<Geometry>) -> Outcome<Shape> {
+    let mut bytes = Vec::new();
+    wkb::from_geo(&geometry.into(), &mut bytes);
+    Ok(Shape::from_wkb(&bytes)?)
+}

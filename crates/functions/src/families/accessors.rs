@@ -1,0 +1,166 @@
+//! Facts read straight from a geometry.
+
+use arrow::array::ArrayRef;
+use quadlake_geometry::Bbox;
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb};
+
+use super::measures::MEASURE;
+use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
+
+const ORDINATE: Declaration = Declaration {
+    returns: Returns::Double,
+    ..Declaration::DEFAULT
+};
+
+pub(super) static FAMILY: Family = Family {
+    title: "Accessors",
+    functions: &[
+        &Function {
+            declaration: Declaration {
+                name: "ST_X",
+                about: "The x of a point; NULL if it is empty. Any other geometry is an error.",
+                example: ("ST_X('POINT(1 2)')", "1.0"),
+                ..ORDINATE
+            },
+            kernel: |rows| ordinate(rows, |point, _| Some(point.x)),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_Y",
+                about: "The y of a point; NULL if it is empty.",
+                example: ("ST_Y('POINT(1 2)')", "2.0"),
+                ..ORDINATE
+            },
+            kernel: |rows| ordinate(rows, |point, _| Some(point.y)),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_Z",
+                about: "The height of a point; NULL if it has none.",
+                example: ("ST_Z('POINT Z (1 2 3)')", "3.0"),
+                ..ORDINATE
+            },
+            kernel: |rows| ordinate(rows, |point, has| has.has_z().then_some(point.z)),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_M",
+                about: "The measure of a point; NULL if it has none.",
+                example: ("ST_M('POINT ZM (1 2 3 4)')", "4.0"),
+                ..ORDINATE
+            },
+            kernel: |rows| ordinate(rows, |point, has| has.has_m().then_some(point.m)),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_XMin",
+                about: "The least x of `geom`; NULL if it is empty.",
+                example: ("ST_XMin('LINESTRING(1 4,3 2)')", "1.0"),
+                ..MEASURE
+            },
+            kernel: |rows| bound(rows, |bbox| bbox.xmin),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_YMin",
+                about: "The least y of `geom`; NULL if it is empty.",
+                example: ("ST_YMin('LINESTRING(1 4,3 2)')", "2.0"),
+                ..MEASURE
+            },
+            kernel: |rows| bound(rows, |bbox| bbox.ymin),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_XMax",
+                about: "The greatest x of `geom`; NULL if it is empty.",
+                example: ("ST_XMax('LINESTRING(1 4,3 2)')", "3.0"),
+                ..MEASURE
+            },
+            kernel: |rows| bound(rows, |bbox| bbox.xmax),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_YMax",
+                about: "The greatest y of `geom`; NULL if it is empty.",
+                example: ("ST_YMax('LINESTRING(1 4,3 2)')", "4.0"),
+                ..MEASURE
+            },
+            kernel: |rows| bound(rows, |bbox| bbox.ymax),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_GeometryType",
+                returns: Returns::Text,
+                about: "The type of `geom`, as SQL/MM names it.",
+                example: ("ST_GeometryType('LINESTRING(1 4,3 2)')", "ST_LineString"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| rows.describe(|wkb, out| out.extend(["ST_", wkb.kind().name()])),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "GeometryType",
+                returns: Returns::Text,
+                about: "The type of `geom` in capitals, ending in M if it has measures but no Z.",
+                example: ("GeometryType('POINT M (1 2 3)')", "POINTM"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                rows.describe(|wkb, out| {
+                    out.push_str(wkb.kind().name());
+                    out.make_ascii_uppercase();
+                    out.extend((wkb.dimensions() == Dimensions::Xym).then_some('M'));
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_IsEmpty",
+                returns: Returns::Boolean,
+                about: "Whether `geom` has no vertex.",
+                example: ("ST_IsEmpty('GEOMETRYCOLLECTION(POINT EMPTY)')", "true"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let bytes = rows.bytes(0);
+                rows.map_booleans(|row| Ok(Wkb::parse(bytes(row))?.is_empty()))
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_NPoints",
+                returns: Returns::Integer,
+                about: "The number of vertices of `geom`. A ring's first counts again as its last.",
+                example: ("ST_NPoints('POLYGON((0 0,3 0,0 4,0 0))')", "4"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let bytes = rows.bytes(0);
+                rows.map_integers(|row| Ok(Wkb::parse(bytes(row))?.vertex_count().try_into().ok()))
+            },
+        },
+    ],
+};
+
+fn ordinate(rows: &Rows, pick: impl Fn(Position, Dimensions) -> Option<f64>) -> Outcome<ArrayRef> {
+    let bytes = rows.bytes(0);
+    rows.map_doubles(|row| {
+        if let Some(point) = wkb::point_xy(bytes(row)) {
+            return Ok(pick(point.into(), Dimensions::Xy));
+        }
+        let wkb = Wkb::parse(bytes(row))?;
+        if wkb.kind() != Kind::Point {
+            return Err(format!("expected a Point, not a {}", wkb.kind()).into());
+        }
+        let position = wkb.coords().positions().next();
+        Ok(position.and_then(|position| pick(position, wkb.dimensions())))
+    })
+}
+
+fn bound(rows: &Rows, pick: impl Fn(&Bbox) -> f64) -> Outcome<ArrayRef> {
+    let bytes = rows.bytes(0);
+    rows.map_doubles(|row| {
+        let bbox = wkb::bbox(bytes(row))?;
+        Ok((!bbox.is_empty()).then(|| pick(&bbox)))
+    })
+}

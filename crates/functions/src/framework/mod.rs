@@ -1,0 +1,22 @@
+//! What a function is made of, and how DataFusion calls it.
+
+mod constants;
+mod declaration;
+mod pairs;
+mod rows;
+mod scalar;
+
+pub(crate) use declaration::{Declaration, Parameter, Returns, common_type, geometry_type};
+pub(crate) use pairs::{Pair, Pairs};
+pub(crate) use rows::{Rows, ViewWriter};
+pub(crate) use scalar::Function;
+
+/// What a kernel gives. The caller adds the function's name to an error.
+pub(crate) type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Functions that share a section of the reference.
+pub(crate) struct Family {
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))]
+    pub title: &'static str,
+    pub functions: &'static [&'static Function],
+}

@@ -1,0 +1,109 @@
+//! Scalar functions as DataFusion's user-defined functions.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility,
+};
+
+use super::{Declaration, Outcome, Rows};
+
+/// A scalar function. It gives NULL where any argument is NULL.
+#[derive(Debug)]
+pub(crate) struct Function {
+    pub declaration: Declaration,
+    pub kernel: fn(&Rows) -> Outcome<ArrayRef>,
+}
+
+impl Function {
+    pub fn udf(&'static self) -> Arc<ScalarUDF> {
+        let aliases = self.declaration.aliases.iter();
+        Arc::new(ScalarUDF::new_from_impl(Udf {
+            function: self,
+            name: self.declaration.name.to_lowercase(),
+            aliases: aliases.map(|alias| alias.to_lowercase()).collect(),
+            signature: Signature::user_defined(Volatility::Immutable),
+        }))
+    }
+
+    pub fn call(&'static self, arguments: Vec<Expr>) -> Expr {
+        Expr::ScalarFunction(ScalarFunction::new_udf(self.udf(), arguments))
+    }
+
+    /// The spatial function behind a DataFusion function, if there is one.
+    pub fn of(udf: &ScalarUDF) -> Option<&'static Self> {
+        udf.inner().downcast_ref::<Udf>().map(|udf| udf.function)
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.declaration.name == other.declaration.name
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.declaration.name.hash(state);
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Udf {
+    function: &'static Function,
+    name: String,
+    aliases: Vec<String>,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Udf {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn aliases(&self) -> &[String] {
+        &self.aliases
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn coerce_types(&self, given: &[DataType]) -> Result<Vec<DataType>> {
+        self.function.declaration.coerce(given)
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.function.declaration.returns.data_type())
+    }
+
+    fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
+        let declaration = &self.function.declaration;
+        declaration.return_field(args.arg_fields, args.scalar_arguments)
+    }
+
+    fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let Function {
+            declaration,
+            kernel,
+        } = self.function;
+        let Some(rows) = Rows::new(&args.args, declaration.kinds())? else {
+            return ScalarValue::try_new_null(args.return_type()).map(ColumnarValue::Scalar);
+        };
+        let result = kernel(&rows).map_err(|error| declaration.execution_error(error))?;
+        let is_constant = |value| matches!(value, &ColumnarValue::Scalar(_));
+        if args.args.iter().all(is_constant) {
+            ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar)
+        } else {
+            Ok(ColumnarValue::Array(result))
+        }
+    }
+}
