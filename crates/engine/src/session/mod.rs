@@ -16,6 +16,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
+use crate::join::{self, NearestJoinPlanner};
+
 pub use memory::{cache_bytes, runtime};
 
 /// The name of the one SQL catalog.
@@ -34,7 +36,7 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     // Without these, no statement has a way to open a file.
     *builder.file_formats() = None;
     *builder.table_factories() = None;
-    quadlake_functions::register(builder)
+    join::register(quadlake_functions::register(builder))
 }
 
 fn config() -> SessionConfig {
@@ -56,7 +58,7 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        DefaultPhysicalPlanner::with_extension_planners(vec![])
+        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(NearestJoinPlanner)])
             .create_physical_plan(plan, session)
             .await
     }

@@ -1,6 +1,6 @@
 //! The indexed side of a join.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use geo::Coord;
 
@@ -12,7 +12,7 @@ use crate::{Bbox, RTree, Shape};
 #[derive(Debug)]
 pub struct ShapeIndex {
     pub(super) geometries: Geometries,
-    pub(super) tree: RTree,
+    pub(super) tree: Arc<RTree>,
     shapes: Vec<OnceLock<Box<Shape>>>,
 }
 
@@ -25,7 +25,7 @@ pub(super) enum Operand<'a> {
 
 impl ShapeIndex {
     pub fn new(geometries: Geometries) -> Self {
-        let tree = RTree::new(geometries.boxes());
+        let tree = Arc::new(RTree::new(geometries.boxes()));
         let shapes = geometries.boxes().iter().map(|_| OnceLock::new()).collect();
         Self {
             geometries,
@@ -34,7 +34,7 @@ impl ShapeIndex {
         }
     }
 
-    pub fn tree(&self) -> &RTree {
+    pub fn tree(&self) -> &Arc<RTree> {
         &self.tree
     }
 

@@ -22,7 +22,7 @@ pub enum Test {
 
 /// Tells cheaply whether an indexed row and a probe are worth an exact test. Pairs that need no
 /// such test are reported without asking.
-pub type Wanted<'a> = dyn Fn(u32, u32) -> bool + Sync + 'a;
+pub type Wanted<'a> = dyn Fn(u32, u32) -> bool + Send + Sync + 'a;
 
 struct Candidate<'a> {
     row: u32,

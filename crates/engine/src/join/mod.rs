@@ -1,0 +1,28 @@
+//! Spatial joins: how they are recognised in a plan (`plan`), run (`run`), and kept within the
+//! memory limit (`spill`).
+
+mod exec;
+mod plan;
+mod run;
+mod spec;
+mod spill;
+
+use datafusion::common::config::ConfigExtension;
+use datafusion::common::extensions_options;
+
+pub use exec::SpatialJoinExec;
+pub use plan::{NearestJoinPlanner, PushBoxFilters, register};
+pub use spec::{Condition, JoinKey, JoinSpec, OutputColumn, Reach};
+
+extensions_options! {
+    /// Settings of spatial joins.
+    pub struct JoinOptions {
+        /// The most memory that a join takes before it cuts its inputs into cells on disk. It never
+        /// takes more than half of the memory limit.
+        pub memory_bytes: usize, default = usize::MAX
+    }
+}
+
+impl ConfigExtension for JoinOptions {
+    const PREFIX: &'static str = "spatial_join";
+}

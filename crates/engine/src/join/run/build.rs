@@ -1,0 +1,188 @@
+//! Collects and indexes the left side of a join.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arrow::array::{AsArray, RecordBatch, make_comparator};
+use arrow::compute::{SortOptions, concat_batches};
+use datafusion::common::{JoinSide, Result};
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::{StreamExt, TryStreamExt, stream};
+use quadlake_geometry::RTree;
+use quadlake_geometry::join::{ShapeIndex, TieBreak};
+
+use crate::join::spill::{self, CellFile, Spiller};
+use crate::join::{JoinOptions, JoinSpec};
+use crate::scan::BoxFilter;
+
+/// With less memory than this a join would crawl, so it takes this much even from a full pool.
+const LEAST_MEMORY: usize = 16 << 20;
+
+/// The left side, ready to be probed.
+#[derive(Debug)]
+pub(super) struct Built {
+    pub rows: LeftRows,
+    pub marks: Marks,
+    _reservation: MemoryReservation,
+}
+
+#[derive(Debug)]
+pub(super) enum LeftRows {
+    InMemory(Box<Indexed>),
+    Spilled(CellFile),
+}
+
+/// Left rows in memory: all of them, or those that a part of the right side can reach.
+#[derive(Debug)]
+pub struct Indexed {
+    pub batch: RecordBatch,
+    pub index: ShapeIndex,
+    /// Each row's number among all left rows, where these are only some.
+    row_numbers: Option<Vec<usize>>,
+}
+
+impl Indexed {
+    pub fn new(
+        spec: &JoinSpec,
+        batch: RecordBatch,
+        row_numbers: Option<Vec<usize>>,
+    ) -> Result<Self> {
+        let index = ShapeIndex::new(spec.geometries(JoinSide::Left, &batch)?);
+        Ok(Self {
+            batch,
+            index,
+            row_numbers,
+        })
+    }
+
+    pub fn row_number(&self, row: u32) -> usize {
+        self.row_numbers
+            .as_ref()
+            .map_or(row as usize, |numbers| numbers[row as usize])
+    }
+
+    /// Orders rows by their values, geometry first: the order in which they arrived differs from
+    /// run to run.
+    pub fn tie_break(&self, spec: &JoinSpec) -> Box<TieBreak> {
+        let columns = [self.batch.column(spec.left.geometry)]
+            .into_iter()
+            .chain(self.batch.columns());
+        let comparators: Vec<_> = columns
+            .filter_map(|column| make_comparator(column, column, SortOptions::default()).ok())
+            .collect();
+        Box::new(move |a, b| {
+            let mut orders = comparators
+                .iter()
+                .map(|compare| compare(a as usize, b as usize));
+            orders
+                .find(|order| order.is_ne())
+                .unwrap_or(Ordering::Equal)
+        })
+    }
+}
+
+/// Which rows have found a match.
+#[derive(Debug)]
+pub struct Marks(Vec<AtomicBool>);
+
+impl Marks {
+    pub fn new(rows: usize) -> Self {
+        Self((0..rows).map(|_| AtomicBool::new(false)).collect())
+    }
+
+    pub fn is_set(&self, row: usize) -> bool {
+        self.0[row].load(Relaxed)
+    }
+
+    pub fn set(&self, row: usize) {
+        // Writing again would take the cache line from the other cores.
+        if !self.is_set(row) {
+            self.0[row].store(true, Relaxed);
+        }
+    }
+}
+
+pub(super) async fn build(
+    spec: Arc<JoinSpec>,
+    left: Arc<dyn ExecutionPlan>,
+    partitions: usize,
+    box_filter: Option<Arc<BoxFilter>>,
+    context: Arc<TaskContext>,
+    metrics: ExecutionPlanMetricsSet,
+) -> Result<Built> {
+    let allowance = allowance(&context);
+    let reservation = MemoryConsumer::new("SpatialJoinExec").register(context.memory_pool());
+    let mut input = execute_stream(Arc::clone(&left), Arc::clone(&context))?;
+    let mut batches = Vec::new();
+    let mut fits = true;
+    while fits && let Some(batch) = input.try_next().await? {
+        let batch = spill::compact_if_sparse(&batch)?;
+        let needed = memory_to_index(&spec, &batch);
+        fits = reservation.size() + needed <= allowance && reservation.try_grow(needed).is_ok();
+        batches.push(batch);
+    }
+
+    let (rows, row_count) = if fits {
+        let batch = concat_batches(&left.schema(), &batches)?;
+        drop(batches);
+        let row_count = batch.num_rows();
+        let indexed = Indexed::new(&spec, batch, None)?;
+        if let Some(filter) = box_filter {
+            filter.set(Arc::clone(indexed.index.tree()));
+        }
+        (LeftRows::InMemory(Box::new(indexed)), row_count)
+    } else {
+        reservation.resize(reservation.size().max(allowance.min(LEAST_MEMORY)));
+        let budget = reservation.size() / partitions;
+        let cells = spill::plan_cells(&spec, &left, &batches, budget)?;
+        let spiller = Spiller::new(spec, cells, budget, context, &metrics);
+        let file = spiller
+            .spill(JoinSide::Left, stream::iter(batches).map(Ok).chain(input))
+            .await?;
+        if let Some(filter) = box_filter {
+            let boxes: Vec<_> = file.blocks().iter().map(|block| block.bbox).collect();
+            filter.set(RTree::new(&boxes));
+        }
+        let row_count = file.row_count();
+        (LeftRows::Spilled(file), row_count)
+    };
+    MetricBuilder::new(&metrics)
+        .global_counter("indexed_rows")
+        .add(row_count);
+    MetricBuilder::new(&metrics)
+        .global_gauge("reserved_bytes")
+        .set(reservation.size());
+    Ok(Built {
+        rows,
+        marks: Marks::new(row_count),
+        _reservation: reservation,
+    })
+}
+
+/// Half of the pool is left to the operators around the join.
+fn allowance(context: &TaskContext) -> usize {
+    let options = context
+        .session_config()
+        .options()
+        .extensions
+        .get::<JoinOptions>();
+    let configured = options.map_or(usize::MAX, |options| options.memory_bytes);
+    match context.memory_pool().memory_limit() {
+        MemoryLimit::Finite(limit) => configured.min(limit / 2),
+        MemoryLimit::Infinite | MemoryLimit::Unknown => configured,
+    }
+}
+
+/// What left rows weigh once every one has its box, its place in the tree and its indexed shape.
+pub fn memory_to_index(spec: &JoinSpec, batch: &RecordBatch) -> usize {
+    const BYTES_PER_ROW: usize = 128;
+    let wkb = batch
+        .column(spec.left.geometry)
+        .as_binary_view()
+        .total_buffer_bytes_used();
+    spill::bytes_used(batch) + wkb + wkb / 2 + BYTES_PER_ROW * batch.num_rows()
+}
