@@ -1,5 +1,6 @@
 //! Many files read as one stream of batches, decoded on all cores and delivered in file order.
 
+use std::collections::VecDeque;
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::input::Format;
-use crate::schema::{geometry_type, is_inferred};
+use crate::schema::geometry_type;
 use crate::{Conformer, Error, InputFile, ReadOptions, Result, geojson, parquet};
 
 /// The size that readers aim their batches at.
@@ -36,7 +37,6 @@ pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 pub struct Dataset {
     sources: Vec<Arc<dyn Source>>,
     schema: SchemaRef,
-    primary_geometry: Option<String>,
 }
 
 impl Dataset {
@@ -50,9 +50,6 @@ impl Dataset {
         let parquet_options = options.clone();
         let open_parquet = move |file| parquet::ParquetFile::open(file, &parquet_options);
         let parquet_files = for_each_file(files_of(Format::Parquet), open_parquet).await?;
-        let primary_geometry = parquet_files
-            .first()
-            .and_then(|f| f.primary_geometry.clone());
 
         let mut sources: Vec<Arc<dyn Source>> = Vec::new();
         sources.extend(parquet_files.into_iter().map(|file| Arc::new(file) as _));
@@ -62,22 +59,12 @@ impl Dataset {
         let schema = common_schema(&sources)?;
         let whose = sources[0].file().name();
         conformers(&sources, &schema, whose)?;
-        Ok(Self {
-            sources,
-            schema,
-            primary_geometry,
-        })
+        Ok(Self { sources, schema })
     }
 
     /// The [resolved](crate::resolve_schema) schema of all files.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
-    }
-
-    /// The column that GeoParquet input names as its main geometry.
-    pub fn primary_geometry(&self) -> Option<&str> {
-        let name = self.primary_geometry.as_deref()?;
-        self.schema.field_with_name(name).ok().map(|_| name)
     }
 
     pub fn rows(&self) -> u64 {
@@ -98,7 +85,7 @@ impl Dataset {
         let mut waiting = parts.collect::<Vec<_>>().into_iter();
         let start = |(both, part)| Decoder::start(both, part);
         let running = waiting.by_ref().take(cores()).map(start).collect();
-        let state: (std::collections::VecDeque<Decoder>, _) = (running, waiting);
+        let state: (VecDeque<Decoder>, _) = (running, waiting);
         let batches = stream::try_unfold(state, move |(mut running, mut waiting)| async move {
             while let Some(decoder) = running.front_mut() {
                 if let Some(batch) = decoder.next().await? {
@@ -125,11 +112,8 @@ fn common_schema(sources: &[Arc<dyn Source>]) -> Result<SchemaRef> {
             *field = Arc::new(known.to_field(field.name(), DataType::Binary));
         }
     }
-    let all_inferred = sources.iter().all(|source| is_inferred(source.schema()));
-    Ok(match all_inferred {
-        true => Arc::new(Schema::new_with_metadata(fields, first.metadata().clone())),
-        false => Arc::new(Schema::new(fields)),
-    })
+    let metadata = first.metadata().clone();
+    Ok(Arc::new(Schema::new_with_metadata(fields, metadata)))
 }
 
 fn conformers(

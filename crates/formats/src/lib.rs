@@ -20,4 +20,4 @@ pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use input::{Access, InputFile, find_files};
 pub use output::{OutputFormat, ResultWriter, as_text};
-pub use schema::{ReadOptions, find_column, resolve_schema, table_schema};
+pub use schema::{ReadOptions, find_column, primary_geometry, resolve_schema, table_schema};

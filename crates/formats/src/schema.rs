@@ -13,6 +13,7 @@ use crate::{Error, Result};
 
 /// Set in the metadata of a schema that was inferred from values, as GeoJSON's is.
 pub(crate) const INFERRED_KEY: &str = "quadlake:inferred";
+const PRIMARY_GEOMETRY_KEY: &str = "quadlake:primary_geometry";
 
 /// What the user says about the input.
 #[derive(Debug, Clone, Default)]
@@ -73,7 +74,15 @@ pub fn resolve_schema(source: &Schema, options: &ReadOptions) -> Result<Schema> 
     if is_inferred(source) {
         metadata.insert(INFERRED_KEY.to_owned(), String::new());
     }
+    if let Some(name) = geo.primary_column().or(primary_geometry(source)) {
+        metadata.insert(PRIMARY_GEOMETRY_KEY.to_owned(), name.to_owned());
+    }
     Ok(Schema::new_with_metadata(fields, metadata))
+}
+
+/// The column that the source of a resolved schema names as its main geometry.
+pub fn primary_geometry(resolved: &Schema) -> Option<&str> {
+    Some(resolved.metadata().get(PRIMARY_GEOMETRY_KEY)?)
 }
 
 /// The columns of a new table for input with this resolved schema.

@@ -7,6 +7,7 @@ mod catalog_client;
 mod channel;
 mod error;
 mod forward;
+mod ingest_client;
 mod listener;
 mod schema;
 mod table_name;
@@ -16,6 +17,7 @@ pub use catalog_client::{CatalogClient, MAX_FILES_PER_ROW_GROUP_REQUEST, TableCh
 pub use channel::{Channel, MAX_MESSAGE_BYTES, flight_client, network_endpoint};
 pub use error::{Error, Result, describe_error};
 pub use forward::Forward;
+pub use ingest_client::IngestClient;
 pub use listener::Listener;
 pub use schema::{decode_schema, encode_schema};
 pub use table_name::{table_prefix, validate_table_name};

@@ -13,7 +13,6 @@ use quadlake_geometry::field::GeometryType;
 
 use crate::conform::embedded_crs;
 use crate::dataset::{BATCH_BYTES, Batches, Source};
-use crate::geo_metadata::GeoMetadata;
 use crate::schema::geometry_type;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use windows::Windows;
@@ -25,7 +24,6 @@ const SRID_SAMPLE_ROWS: usize = 1024;
 pub(crate) struct ParquetFile {
     file: InputFile,
     schema: SchemaRef,
-    pub primary_geometry: Option<String>,
     /// The first row of each row group, and then the number of rows.
     first_rows: Vec<u64>,
     /// Held only while the file is decoded: the footers of all files together can be large.
@@ -43,7 +41,6 @@ impl ParquetFile {
         let footer = columns::read_footer(&file)?;
         let declared = columns::declared_schema(&footer);
         let schema = adopt_srids(resolve_schema(&declared, options)?, &file, &footer)?;
-        let geo = GeoMetadata::of(&declared).unwrap_or_default();
 
         let mut first_rows = vec![0u64];
         for group in footer.metadata().row_groups() {
@@ -54,7 +51,6 @@ impl ParquetFile {
         Ok(Self {
             file,
             schema: Arc::new(schema),
-            primary_geometry: geo.primary_column().map(str::to_owned),
             first_rows,
             footer: Mutex::default(),
         })
@@ -148,5 +144,5 @@ fn adopt_srids(schema: Schema, file: &InputFile, footer: &ArrowReaderMetadata) -
             *field = Arc::new(geometry.to_field(field.name(), DataType::Binary));
         }
     }
-    Ok(Schema::new(fields))
+    Ok(Schema::new_with_metadata(fields, schema.metadata))
 }

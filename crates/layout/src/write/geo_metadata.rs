@@ -18,7 +18,10 @@ pub(super) fn geo_metadata(schema: &FileSchema, contents: &[Contents]) -> Option
         GeoParquetVersion::V2_0 => "2.0.0",
     };
     let primary = name(schema.geometries.first()?);
-    Some(json!({"version": version, "primary_column": primary, "columns": columns}).to_string())
+    // By the creator, a later load tells these coverings from columns of the user's own.
+    let creator = json!({"library": "quadlake"});
+    let geo = json!({"version": version, "creator": creator, "primary_column": primary, "columns": columns});
+    Some(geo.to_string())
 }
 
 fn column(geometry: &GeometryColumn, contents: &Contents, version: GeoParquetVersion) -> Value {

@@ -1,0 +1,48 @@
+//! Loads a user's paths, whichever side of the channel has to read them.
+
+use futures::TryStreamExt;
+use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadSummary};
+use quadlake_rpc::{Error, IngestClient, Result};
+
+use crate::Access;
+use crate::input::Input;
+
+/// Where the ingest service runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Server {
+    /// In this process, where it can read every path itself.
+    Embedded,
+    /// Elsewhere. Local paths are read here and streamed; URLs are for the server to open.
+    Remote,
+}
+
+/// Loads files, folders, globs or URLs into a table.
+pub async fn load_paths(
+    client: &IngestClient,
+    options: LoadOptions,
+    paths: &[String],
+    server: Server,
+    mut progress: impl FnMut(LoadProgress),
+) -> Result<LoadSummary> {
+    let urls = paths.iter().filter(|path| path.contains("://")).count();
+    if server == Server::Embedded || urls == paths.len() {
+        return client.load_sources(options, paths.to_vec(), progress).await;
+    }
+    if urls > 0 {
+        return Err(Error::InvalidArgument(
+            "with --server, one load takes either local paths or URLs, not both".into(),
+        ));
+    }
+    let input = Input::from_sources(paths, &Access::Anywhere, &options).await?;
+    let (schema, total_rows) = (input.schema().clone(), input.rows());
+    let batches = input.read(&schema, "the first file")?.err_into();
+    let with_total = |so_far| {
+        progress(LoadProgress {
+            total_rows,
+            ..so_far
+        })
+    };
+    client
+        .load_batches(options, schema, batches, with_total)
+        .await
+}

@@ -1,0 +1,51 @@
+//! Gives the errors of reading and writing their gRPC kinds.
+
+use quadlake_formats as formats;
+use quadlake_layout::WriteError;
+use quadlake_rpc::Error;
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) struct Failure(pub Error);
+
+impl Failure {
+    pub fn invalid(message: impl ToString) -> Self {
+        Self(Error::InvalidArgument(message.to_string()))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.0
+    }
+}
+
+impl From<formats::Error> for Failure {
+    fn from(error: formats::Error) -> Self {
+        let kind = match error.root() {
+            formats::Error::NotFound(_) => Error::NotFound,
+            formats::Error::Forbidden(_) => Error::PermissionDenied,
+            formats::Error::Io(_) => Error::FailedPrecondition,
+            _ => Error::InvalidArgument,
+        };
+        Self(kind(error.to_string()))
+    }
+}
+
+impl From<WriteError> for Failure {
+    fn from(error: WriteError) -> Self {
+        let kind = match &error {
+            _ if error.is_invalid_input() => Error::InvalidArgument,
+            WriteError::Cancelled => Error::Cancelled,
+            _ => Error::Internal,
+        };
+        Self(kind(error.to_string()))
+    }
+}
