@@ -1,7 +1,12 @@
 //! Tables, pruned scans and spatial joins for DataFusion.
 
 pub mod catalog;
+mod engine;
 pub mod join;
 mod prune;
 pub mod scan;
 pub mod session;
+mod statement;
+
+pub use engine::{Description, Engine, Query, unknown_table};
+pub use statement::Statement;

@@ -1,1 +1,20 @@
 //! The query service: Flight, Flight SQL and the worker role.
+//!
+//! Three layers: `flight` is the gRPC service and plain Flight, `flight_sql` is the Flight SQL
+//! protocol, and `node` plans and runs statements on the right threads.
+
+mod encode;
+mod error;
+mod flight;
+mod flight_sql;
+mod handle;
+mod metadata;
+mod node;
+mod pools;
+mod put;
+mod running;
+mod weight;
+mod window;
+
+pub use flight::QueryService;
+pub use node::QueryConfig;

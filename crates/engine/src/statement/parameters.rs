@@ -1,0 +1,94 @@
+//! `$n` parameters.
+//!
+//! Values go in while the SQL is planned, not afterwards, so a parameter does all that a literal
+//! can: it has its own type, names a CRS, and prunes. A value never passes through SQL text.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use datafusion::common::metadata::ScalarAndMetadata;
+use datafusion::common::{DFSchema, Result, plan_datafusion_err};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::sql::sqlparser::ast::{
+    self, BinaryOperator, Statement, Value, visit_expressions, visit_expressions_mut,
+};
+
+use super::walked;
+
+const MAX_PARAMETERS: usize = 65_535;
+
+/// An operator that SQL text cannot spell.
+const BIND: &str = "bound to";
+
+/// The highest `n` among the statement's `$n`.
+pub(super) fn count(statement: &Statement) -> Result<usize> {
+    let mut count = 0;
+    walked(visit_expressions(statement, |expr| {
+        if let Some(name) = placeholder(expr) {
+            let Some(index) = index(name) else {
+                return ControlFlow::Break(plan_datafusion_err!(
+                    "{name} is not a parameter; they are written $1 to ${MAX_PARAMETERS}"
+                ));
+            };
+            count = count.max(index + 1);
+        }
+        ControlFlow::Continue(())
+    }))?;
+    Ok(count)
+}
+
+/// Marks each parameter of `statement` for the returned planner, which turns it into its value.
+///
+/// DataFusion offers planners no hook for a placeholder, but one for an unknown operator.
+pub(super) fn bind(
+    statement: &mut Statement,
+    values: &[ScalarAndMetadata],
+) -> Arc<dyn ExprPlanner> {
+    let _ = visit_expressions_mut(statement, |expr| {
+        if placeholder(expr).is_some() {
+            *expr = ast::Expr::BinaryOp {
+                left: Box::new(expr.clone()),
+                op: BinaryOperator::Custom(BIND.to_owned()),
+                right: Box::new(ast::Expr::value(Value::Null)),
+            };
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    Arc::new(Values(values.to_vec()))
+}
+
+fn placeholder(expr: &ast::Expr) -> Option<&str> {
+    match expr {
+        ast::Expr::Value(value) => match &value.value {
+            Value::Placeholder(name) => Some(name),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn index(name: &str) -> Option<usize> {
+    let number: usize = name.strip_prefix('$')?.parse().ok()?;
+    (1..=MAX_PARAMETERS).contains(&number).then(|| number - 1)
+}
+
+#[derive(Debug)]
+struct Values(Vec<ScalarAndMetadata>);
+
+impl ExprPlanner for Values {
+    fn plan_binary_op(
+        &self,
+        expr: RawBinaryExpr,
+        _: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        if let (BinaryOperator::Custom(op), Expr::Placeholder(parameter)) = (&expr.op, &expr.left)
+            && op == BIND
+            && let Some(bound) = index(&parameter.id).and_then(|index| self.0.get(index))
+        {
+            let (value, metadata) = bound.clone().into_inner();
+            return Ok(PlannerResult::Planned(Expr::Literal(value, metadata)));
+        }
+        Ok(PlannerResult::Original(expr))
+    }
+}

@@ -1,0 +1,46 @@
+//! The statements that a client may run: those that read tables, and do nothing else.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
+use datafusion::sql::sqlparser::ast::{Select, Statement, Visit, Visitor};
+
+use super::walked;
+
+/// Refuses all but a list of statements, at any depth, so that a kind of statement which a new
+/// parser learns is refused too.
+pub(super) fn check(statement: &Statement) -> Result<()> {
+    walked(statement.visit(&mut ReadOnly))
+}
+
+pub(super) fn refusal() -> DataFusionError {
+    plan_datafusion_err!(
+        "this statement is not allowed: SQL can only read tables \
+         (SELECT, VALUES, EXPLAIN, DESCRIBE, SHOW TABLES, SHOW COLUMNS and SHOW FUNCTIONS)"
+    )
+}
+
+struct ReadOnly;
+
+impl Visitor for ReadOnly {
+    type Break = DataFusionError;
+
+    fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<Self::Break> {
+        match statement {
+            Statement::Query(_)
+            | Statement::Explain { .. }
+            | Statement::ExplainTable { .. }
+            | Statement::ShowTables { .. }
+            | Statement::ShowColumns { .. }
+            | Statement::ShowFunctions { .. } => ControlFlow::Continue(()),
+            _ => ControlFlow::Break(refusal()),
+        }
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Self::Break> {
+        match select.into {
+            Some(_) => ControlFlow::Break(refusal()),
+            None => ControlFlow::Continue(()),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The gRPC service: it answers plain Flight, and passes Flight SQL's commands on.
+
+use std::pin::Pin;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use arrow_flight::flight_service_server::{FlightService, FlightServiceServer};
+use arrow_flight::sql::{Any, Command};
+use arrow_flight::{
+    Action, ActionType, Criteria, Empty, FlightData, FlightDescriptor, FlightEndpoint, FlightInfo,
+    HandshakeRequest, HandshakeResponse, PollInfo, PutResult, SchemaResult, Ticket,
+};
+use bytes::Bytes;
+use datafusion::catalog::TableProvider;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use prost::Message;
+use quadlake_rpc::{CatalogClient, Channel, Error, MAX_MESSAGE_BYTES, Result, Warehouse};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::encode::{client_schema, schema_bytes};
+use crate::error::{catch_panic, from_engine};
+use crate::flight_sql::FlightSql;
+use crate::handle::Handle;
+use crate::node::{Node, QueryConfig};
+use crate::running::MessageStream;
+use crate::window::{Window, find_table};
+
+pub(crate) type Reply<T> = Result<Response<T>, Status>;
+type ReplyStream<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
+pub(crate) type DataStream = ReplyStream<FlightData>;
+
+/// The public Flight endpoint of a warehouse.
+pub struct QueryService {
+    sql: FlightSql,
+}
+
+impl QueryService {
+    /// A service that reads `warehouse` itself, and hands writes to the service behind `ingest`.
+    pub fn new(
+        catalog: CatalogClient,
+        warehouse: Warehouse,
+        ingest: Channel,
+        config: QueryConfig,
+    ) -> Result<Self> {
+        let node = Node::new(catalog, &warehouse, config)?;
+        Ok(Self {
+            sql: FlightSql { node, ingest },
+        })
+    }
+
+    /// The service, ready to be routed to.
+    pub fn into_server(self) -> FlightServiceServer<Self> {
+        FlightServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// The columns and the ticket for a path `[table]`, or for a JSON ticket as a command.
+    async fn describe_plain(&self, descriptor: &FlightDescriptor) -> Result<(SchemaRef, Bytes)> {
+        let node = &self.sql.node;
+        if descriptor.cmd.is_empty() {
+            let name = table_in_path(descriptor)?;
+            let schema = find_table(node.tables(), name).await?.schema();
+            return Ok((client_schema(&schema), Window::ticket_for(name).into()));
+        }
+        let plan = Window::parse(&descriptor.cmd)?.plan(node).await?;
+        Ok((client_schema(&plan.schema()), descriptor.cmd.clone()))
+    }
+
+    async fn plain_info(&self, descriptor: FlightDescriptor) -> Result<FlightInfo> {
+        let (schema, ticket) = self.describe_plain(&descriptor).await?;
+        flight_info(descriptor, &schema, ticket)
+    }
+
+    async fn schema(&self, descriptor: FlightDescriptor) -> Result<Bytes> {
+        let handle = match sql_command(&descriptor.cmd) {
+            None => return schema_bytes(&self.describe_plain(&descriptor).await?.0),
+            Some(Command::CommandStatementQuery(command)) => Handle::new(command.query),
+            Some(Command::CommandPreparedStatementQuery(command)) => {
+                Handle::from_bytes(command.prepared_statement_handle)?
+            }
+            Some(_) => {
+                let info = self.sql.get_flight_info(Request::new(descriptor)).await?;
+                return Ok(info.into_inner().schema);
+            }
+        };
+        schema_bytes(&self.sql.node.plan(&handle).await?.schema)
+    }
+}
+
+#[tonic::async_trait]
+impl FlightService for QueryService {
+    type HandshakeStream = ReplyStream<HandshakeResponse>;
+    type ListFlightsStream = ReplyStream<FlightInfo>;
+    type DoGetStream = DataStream;
+    type DoPutStream = ReplyStream<PutResult>;
+    type DoExchangeStream = DataStream;
+    type DoActionStream = ReplyStream<arrow_flight::Result>;
+    type ListActionsStream = ReplyStream<ActionType>;
+
+    async fn list_flights(&self, _: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
+        let names = self.sql.node.tables().names().await;
+        let mut flights = Vec::new();
+        for name in names.map_err(from_engine)? {
+            flights.push(Ok(self
+                .plain_info(FlightDescriptor::new_path(vec![name]))
+                .await?));
+        }
+        Ok(Response::new(stream::iter(flights).boxed()))
+    }
+
+    async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+        if sql_command(&request.get_ref().cmd).is_some() {
+            return catch_panic(self.sql.get_flight_info(request)).await;
+        }
+        Ok(Response::new(
+            catch_panic(self.plain_info(request.into_inner())).await?,
+        ))
+    }
+
+    async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
+        let schema = catch_panic(self.schema(request.into_inner())).await?;
+        Ok(Response::new(SchemaResult { schema }))
+    }
+
+    async fn do_get(&self, request: Request<Ticket>) -> Reply<DataStream> {
+        if sql_command(&request.get_ref().ticket).is_some() {
+            return catch_panic(self.sql.do_get(request)).await;
+        }
+        let node = &self.sql.node;
+        let window = Window::parse(&request.get_ref().ticket)?;
+        Ok(data_stream(node.run(catch_panic(window.plan(node)).await?)))
+    }
+
+    async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
+        catch_panic(self.sql.do_put(request)).await
+    }
+
+    async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
+        catch_panic(self.sql.do_action(request)).await
+    }
+
+    async fn list_actions(&self, request: Request<Empty>) -> Reply<Self::ListActionsStream> {
+        self.sql.list_actions(request).await
+    }
+
+    async fn handshake(
+        &self,
+        _: Request<Streaming<HandshakeRequest>>,
+    ) -> Reply<Self::HandshakeStream> {
+        Err(Status::unimplemented(
+            "the server takes no user name or password",
+        ))
+    }
+
+    async fn poll_flight_info(&self, _: Request<FlightDescriptor>) -> Reply<PollInfo> {
+        Err(Status::unimplemented(
+            "PollFlightInfo is not offered; use GetFlightInfo",
+        ))
+    }
+
+    async fn do_exchange(&self, _: Request<Streaming<FlightData>>) -> Reply<DataStream> {
+        Err(Status::unimplemented("DoExchange is not offered"))
+    }
+}
+
+fn sql_command(bytes: &Bytes) -> Option<Command> {
+    let command = Command::try_from(Any::decode(bytes.clone()).ok()?).ok()?;
+    (!matches!(command, Command::Unknown(_))).then_some(command)
+}
+
+pub(crate) fn table_in_path(descriptor: &FlightDescriptor) -> Result<&str> {
+    match &descriptor.path[..] {
+        [table] => Ok(table),
+        path => Err(Error::InvalidArgument(format!(
+            "the descriptor must be the path [table], not {path:?}"
+        ))),
+    }
+}
+
+/// A flight with one endpoint, which has no location: the client comes back to this server.
+pub(crate) fn flight_info(
+    descriptor: FlightDescriptor,
+    schema: &Schema,
+    ticket: impl Into<Bytes>,
+) -> Result<FlightInfo> {
+    let info = FlightInfo {
+        schema: schema_bytes(schema)?,
+        ..FlightInfo::new()
+    };
+    let endpoint = FlightEndpoint::new().with_ticket(Ticket::new(ticket));
+    Ok(info.with_descriptor(descriptor).with_endpoint(endpoint))
+}
+
+pub(crate) fn data_stream(messages: MessageStream) -> Response<DataStream> {
+    Response::new(messages.map_err(Status::from).boxed())
+}

@@ -1,0 +1,326 @@
+//! The Flight SQL protocol.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use arrow_flight::flight_service_server::FlightService;
+use arrow_flight::sql::server::{DoPutError, FlightSqlService, PeekableFlightDataStream};
+use arrow_flight::sql::{
+    ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
+    ActionCreatePreparedStatementRequest, ActionCreatePreparedStatementResult, Any,
+    CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
+    CommandGetTables, CommandPreparedStatementQuery, CommandStatementQuery, CommandStatementUpdate,
+    DoPutPreparedStatementResult, ProstMessageExt, SqlInfo, TicketStatementQuery,
+};
+use arrow_flight::{
+    Action, ActionType, CancelFlightInfoRequest, CancelFlightInfoResult, CancelStatus,
+    FlightDescriptor, FlightInfo, Ticket,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use quadlake_engine::Statement;
+use quadlake_rpc::{Channel, Error};
+use tonic::{Request, Response, Status};
+
+use crate::encode::{Messages, client_schema, schema_bytes, schema_message};
+use crate::error::from_engine;
+use crate::flight::{DataStream, Reply, data_stream, flight_info};
+use crate::handle::Handle;
+use crate::node::Node;
+use crate::{metadata, put};
+
+const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
+
+pub(crate) struct FlightSql {
+    pub(crate) node: Node,
+    pub(crate) ingest: Channel,
+}
+
+impl FlightSql {
+    async fn issue(&self, handle: Handle, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+        let (ticket, schema) = self.node.issue(handle).await?;
+        let ticket = TicketStatementQuery {
+            statement_handle: ticket.to_bytes(),
+        };
+        let info = flight_info(
+            request.into_inner(),
+            &schema,
+            ticket.as_any().encode_to_vec(),
+        )?;
+        Ok(Response::new(info))
+    }
+
+    fn cancel(&self, info: FlightInfo) -> Result<CancelStatus, Status> {
+        let tickets = info.endpoint.into_iter().filter_map(|endpoint| {
+            let any = Any::decode(endpoint.ticket?.ticket).ok()?;
+            any.unpack::<TicketStatementQuery>().ok()?
+        });
+        let mut status = CancelStatus::NotCancellable;
+        for ticket in tickets {
+            if self
+                .node
+                .cancel(&Handle::from_bytes(ticket.statement_handle)?)
+            {
+                status = CancelStatus::Cancelled;
+            }
+        }
+        Ok(status)
+    }
+}
+
+#[tonic::async_trait]
+impl FlightSqlService for FlightSql {
+    type FlightService = Self;
+
+    async fn get_flight_info_statement(
+        &self,
+        command: CommandStatementQuery,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        self.issue(Handle::new(command.query), request).await
+    }
+
+    async fn get_flight_info_prepared_statement(
+        &self,
+        command: CommandPreparedStatementQuery,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        self.issue(
+            Handle::from_bytes(command.prepared_statement_handle)?,
+            request,
+        )
+        .await
+    }
+
+    async fn do_get_statement(
+        &self,
+        ticket: TicketStatementQuery,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        let ticket = Handle::from_bytes(ticket.statement_handle)?;
+        Ok(data_stream(self.node.redeem(&ticket).await?))
+    }
+
+    async fn do_action_create_prepared_statement(
+        &self,
+        request: ActionCreatePreparedStatementRequest,
+        _: Request<Action>,
+    ) -> Result<ActionCreatePreparedStatementResult, Status> {
+        let handle = Handle::new(request.query);
+        let description = self.node.prepare(&handle).await?;
+        let result = description
+            .result
+            .map(|schema| schema_bytes(&client_schema(&schema)));
+        Ok(ActionCreatePreparedStatementResult {
+            prepared_statement_handle: handle.to_bytes(),
+            dataset_schema: result.transpose()?.unwrap_or_default(),
+            parameter_schema: schema_bytes(&client_schema(&description.parameters))?,
+        })
+    }
+
+    async fn do_put_prepared_statement_query(
+        &self,
+        command: CommandPreparedStatementQuery,
+        request: Request<PeekableFlightDataStream>,
+    ) -> Result<DoPutPreparedStatementResult, Status> {
+        let mut batches = put::batches(request.into_inner());
+        let mut row = None;
+        while let Some(batch) = batches.try_next().await? {
+            match (batch.num_rows(), &row) {
+                (0, _) => {}
+                (1, None) => row = Some(batch),
+                _ => {
+                    return Err(Status::invalid_argument(
+                        "a query takes one row of parameters",
+                    ));
+                }
+            }
+        }
+        let handle = Handle::from_bytes(command.prepared_statement_handle)?;
+        Ok(DoPutPreparedStatementResult {
+            prepared_statement_handle: Some(handle.with_parameters(row.as_ref())?.to_bytes()),
+        })
+    }
+
+    async fn do_action_close_prepared_statement(
+        &self,
+        request: ActionClosePreparedStatementRequest,
+        _: Request<Action>,
+    ) -> Result<(), Status> {
+        self.node
+            .close(&Handle::from_bytes(request.prepared_statement_handle)?);
+        Ok(())
+    }
+
+    async fn do_put_statement_update(
+        &self,
+        command: CommandStatementUpdate,
+        _: Request<PeekableFlightDataStream>,
+    ) -> Result<i64, Status> {
+        Statement::parse(&command.query).map_err(from_engine)?;
+        Err(Status::invalid_argument(
+            "this statement returns rows; run it as a query",
+        ))
+    }
+
+    /// A path in place of a command arrives here.
+    async fn do_put_fallback(
+        &self,
+        request: Request<PeekableFlightDataStream>,
+        _: Any,
+    ) -> Reply<<Self as FlightService>::DoPutStream> {
+        let result = put::append(self.ingest.clone(), request.into_inner()).await?;
+        Ok(Response::new(stream::iter([Ok(result)]).boxed()))
+    }
+
+    async fn do_put_error_callback(
+        &self,
+        _: Request<PeekableFlightDataStream>,
+        error: DoPutError,
+    ) -> Reply<<Self as FlightService>::DoPutStream> {
+        Err(Status::invalid_argument(error.to_string()))
+    }
+
+    async fn do_action_fallback(
+        &self,
+        request: Request<Action>,
+    ) -> Reply<<Self as FlightService>::DoActionStream> {
+        let Action {
+            r#type: action,
+            body,
+        } = request.into_inner();
+        if action != CANCEL_FLIGHT_INFO {
+            return Err(
+                Error::Unimplemented(format!("there is no action named {action:?}")).into(),
+            );
+        }
+        let request = CancelFlightInfoRequest::decode(body).map_err(malformed)?;
+        let status = self.cancel(request.info.unwrap_or_default())?;
+        let result = arrow_flight::Result::new(CancelFlightInfoResult::new(status).encode_to_vec());
+        Ok(Response::new(stream::iter([Ok(result)]).boxed()))
+    }
+
+    /// The older form of `CancelFlightInfo`, whose result has the same numbers.
+    async fn do_action_cancel_query(
+        &self,
+        request: ActionCancelQueryRequest,
+        _: Request<Action>,
+    ) -> Result<ActionCancelQueryResult, Status> {
+        let status = self.cancel(FlightInfo::decode(request.info).map_err(malformed)?)?;
+        Ok(ActionCancelQueryResult {
+            result: status.into(),
+        })
+    }
+
+    async fn list_custom_actions(&self) -> Option<Vec<Result<ActionType, Status>>> {
+        Some(vec![Ok(ActionType {
+            r#type: CANCEL_FLIGHT_INFO.into(),
+            description: "Stops the query behind a FlightInfo.".into(),
+        })])
+    }
+
+    async fn get_flight_info_tables(
+        &self,
+        command: CommandGetTables,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(&command.into_builder().schema(), request)
+    }
+
+    async fn do_get_tables(
+        &self,
+        command: CommandGetTables,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(
+            metadata::tables(command, self.node.tables()).await?,
+        ))
+    }
+
+    async fn get_flight_info_catalogs(
+        &self,
+        command: CommandGetCatalogs,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::catalogs(command)?.schema_ref(), request)
+    }
+
+    async fn do_get_catalogs(
+        &self,
+        command: CommandGetCatalogs,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::catalogs(command)?))
+    }
+
+    async fn get_flight_info_schemas(
+        &self,
+        command: CommandGetDbSchemas,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::schemas(command)?.schema_ref(), request)
+    }
+
+    async fn do_get_schemas(
+        &self,
+        command: CommandGetDbSchemas,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::schemas(command)?))
+    }
+
+    async fn get_flight_info_table_types(
+        &self,
+        command: CommandGetTableTypes,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::table_types(command)?.schema_ref(), request)
+    }
+
+    async fn do_get_table_types(
+        &self,
+        command: CommandGetTableTypes,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::table_types(command)?))
+    }
+
+    async fn get_flight_info_sql_info(
+        &self,
+        command: CommandGetSqlInfo,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::sql_info(command)?.schema_ref(), request)
+    }
+
+    async fn do_get_sql_info(
+        &self,
+        command: CommandGetSqlInfo,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::sql_info(command)?))
+    }
+
+    async fn register_sql_info(&self, _: i32, _: &SqlInfo) {}
+}
+
+/// A metadata command is its own ticket.
+fn metadata_info(schema: &Schema, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+    let ticket = request.get_ref().cmd.clone();
+    Ok(Response::new(flight_info(
+        request.into_inner(),
+        schema,
+        ticket,
+    )?))
+}
+
+fn metadata_stream(batch: RecordBatch) -> Response<DataStream> {
+    let schema = Arc::clone(batch.schema_ref());
+    let messages = std::iter::once(Ok(schema_message(&schema))).chain(Messages::new(batch, schema));
+    data_stream(stream::iter(messages).boxed())
+}
+
+fn malformed(error: prost::DecodeError) -> Status {
+    Status::invalid_argument(format!("the action's body is malformed: {error}"))
+}

@@ -1,0 +1,90 @@
+//! The content of prepared statements' handles, and of tickets.
+
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use bytes::Bytes;
+use datafusion::common::metadata::{FieldMetadata, ScalarAndMetadata};
+use datafusion::common::{DataFusionError, ScalarValue};
+use prost::Message;
+use quadlake_rpc::{Error, Result};
+use uuid::Uuid;
+
+use crate::error::from_engine;
+
+/// All that it takes to run a statement, so that any node can, at any time.
+#[derive(Clone, Message)]
+pub(crate) struct Handle {
+    /// Random. The node that made the handle keeps its work under this key for a while.
+    #[prost(bytes = "bytes", tag = "1")]
+    pub(crate) id: Bytes,
+    #[prost(string, tag = "2")]
+    pub(crate) sql: String,
+    /// An Arrow stream of one row, or nothing.
+    #[prost(bytes = "bytes", tag = "3")]
+    parameters: Bytes,
+}
+
+impl Handle {
+    pub(crate) fn new(sql: String) -> Self {
+        Self {
+            sql,
+            ..Self::default()
+        }
+        .with_new_id()
+    }
+
+    pub(crate) fn with_new_id(self) -> Self {
+        let id = Bytes::copy_from_slice(Uuid::new_v4().as_bytes());
+        Self { id, ..self }
+    }
+
+    pub(crate) fn from_bytes(bytes: Bytes) -> Result<Self> {
+        let mut handle = Self::decode(bytes).map_err(|_| {
+            Error::InvalidArgument("this is not a handle that Quadlake gave out".into())
+        })?;
+        // As a key, the id outlives the request, whose whole buffer it would otherwise keep.
+        handle.id = Bytes::copy_from_slice(&handle.id);
+        Ok(handle)
+    }
+
+    pub(crate) fn to_bytes(&self) -> Bytes {
+        self.encode_to_vec().into()
+    }
+
+    pub(crate) fn with_parameters(self, row: Option<&RecordBatch>) -> Result<Self> {
+        let mut bytes = Vec::new();
+        if let Some(row) = row {
+            let mut writer =
+                StreamWriter::try_new(&mut bytes, row.schema_ref()).map_err(from_engine)?;
+            writer
+                .write(row)
+                .and_then(|()| writer.finish())
+                .map_err(from_engine)?;
+        }
+        Ok(Self {
+            parameters: bytes.into(),
+            ..self
+        })
+    }
+
+    /// The values of `$1`, `$2` and so on.
+    pub(crate) fn parameters(&self) -> Result<Vec<ScalarAndMetadata>, DataFusionError> {
+        if self.parameters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut reader = StreamReader::try_new(&self.parameters[..], None)?;
+        let Some(row) = reader.next().transpose()?.filter(|row| row.num_rows() == 1) else {
+            return Ok(Vec::new());
+        };
+        std::iter::zip(row.columns(), row.schema_ref().fields())
+            .map(|(column, field)| {
+                let metadata = Some(FieldMetadata::new_from_field(field)).filter(|m| !m.is_empty());
+                Ok(ScalarAndMetadata::new(
+                    ScalarValue::try_from_array(column, 0)?,
+                    metadata,
+                ))
+            })
+            .collect()
+    }
+}

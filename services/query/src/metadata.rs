@@ -1,0 +1,80 @@
+//! The answers to Flight SQL's metadata calls.
+
+use std::sync::LazyLock;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use arrow_flight::error::FlightError;
+use arrow_flight::sql::metadata::{SqlInfoData, SqlInfoDataBuilder};
+use arrow_flight::sql::{
+    CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
+    CommandGetTables, SqlInfo, SqlSupportedTransaction,
+};
+use datafusion::catalog::TableProvider;
+use quadlake_engine::catalog::Tables;
+use quadlake_engine::session::{CATALOG, SCHEMA};
+use quadlake_rpc::{Error, Result};
+
+use crate::encode::client_schema;
+use crate::error::from_engine;
+
+const TABLE_TYPE: &str = "TABLE";
+
+static SQL_INFO: LazyLock<SqlInfoData> = LazyLock::new(|| {
+    let mut info = SqlInfoDataBuilder::new();
+    info.append(SqlInfo::FlightSqlServerName, "Quadlake");
+    info.append(SqlInfo::FlightSqlServerVersion, env!("CARGO_PKG_VERSION"));
+    info.append(SqlInfo::FlightSqlServerArrowVersion, arrow::ARROW_VERSION);
+    info.append(SqlInfo::FlightSqlServerReadOnly, true);
+    info.append(SqlInfo::FlightSqlServerSql, true);
+    info.append(SqlInfo::FlightSqlServerSubstrait, false);
+    info.append(
+        SqlInfo::FlightSqlServerTransaction,
+        SqlSupportedTransaction::None as i32,
+    );
+    info.append(SqlInfo::FlightSqlServerCancel, true);
+    info.append(SqlInfo::SqlIdentifierQuoteChar, "\"");
+    info.build()
+        .expect("the values have the types that Flight SQL asks for")
+});
+
+pub(crate) fn catalogs(command: CommandGetCatalogs) -> Result<RecordBatch> {
+    let mut catalogs = command.into_builder();
+    catalogs.append(CATALOG);
+    catalogs.build().map_err(bad_filter)
+}
+
+pub(crate) fn schemas(command: CommandGetDbSchemas) -> Result<RecordBatch> {
+    let mut schemas = command.into_builder();
+    schemas.append(CATALOG, SCHEMA);
+    schemas.build().map_err(bad_filter)
+}
+
+pub(crate) fn table_types(command: CommandGetTableTypes) -> Result<RecordBatch> {
+    let mut types = command.into_builder();
+    types.append(TABLE_TYPE);
+    types.build().map_err(bad_filter)
+}
+
+pub(crate) fn sql_info(command: CommandGetSqlInfo) -> Result<RecordBatch> {
+    command.into_builder(&SQL_INFO).build().map_err(bad_filter)
+}
+
+pub(crate) async fn tables(command: CommandGetTables, tables: &Tables) -> Result<RecordBatch> {
+    let mut rows = command.into_builder();
+    for name in tables.names().await.map_err(from_engine)? {
+        let mut schema = Schema::empty().into();
+        if rows.include_schema() {
+            match tables.table(&name).await.map_err(from_engine)? {
+                Some(table) => schema = client_schema(&table.schema()),
+                None => continue,
+            }
+        }
+        (rows.append(CATALOG, SCHEMA, &name, TABLE_TYPE, &schema)).map_err(bad_filter)?;
+    }
+    rows.build().map_err(bad_filter)
+}
+
+fn bad_filter(error: FlightError) -> Error {
+    Error::InvalidArgument(error.to_string())
+}
