@@ -1,6 +1,6 @@
 //! Makes written files part of their table, or removes them.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use object_store::ObjectStoreExt;
 use quadlake_layout::{ColumnSummary, FileSummary, RowGroupSummary, Value};
 use quadlake_rpc::v1::{self, bound};
@@ -46,26 +46,33 @@ impl IngestService {
 }
 
 fn table_write(target: Target, files: &[FileSummary]) -> quadlake_rpc::Result<v1::TableWrite> {
-    let row_group = |group: &RowGroupSummary| v1::RowGroup {
-        rows: group.rows,
-        bytes: group.bytes,
-        columns: (group.columns.iter().zip(target.schema.fields()))
-            .map(|(column, field)| column_stats(column, field.data_type()))
-            .collect(),
-    };
-    let file = |file: &FileSummary| v1::NewFile {
-        path: file.path.to_string(),
-        bytes: file.bytes,
-        footer_length: file.footer_bytes,
-        row_groups: file.row_groups.iter().map(row_group).collect(),
-    };
     Ok(v1::TableWrite {
-        files: files.iter().map(file).collect(),
+        files: files
+            .iter()
+            .map(|file| new_file(file, &target.schema))
+            .collect(),
         arrow_ipc_schema: encode_schema(&target.schema)?,
         name: target.name,
         mode: target.mode.into(),
         sort_by: target.sort_by,
     })
+}
+
+/// The catalog's entry for a file that was written with this schema.
+pub fn new_file(file: &FileSummary, schema: &Schema) -> v1::NewFile {
+    let row_group = |group: &RowGroupSummary| v1::RowGroup {
+        rows: group.rows,
+        bytes: group.bytes,
+        columns: (group.columns.iter().zip(schema.fields()))
+            .map(|(column, field)| column_stats(column, field.data_type()))
+            .collect(),
+    };
+    v1::NewFile {
+        path: file.path.to_string(),
+        bytes: file.bytes,
+        footer_length: file.footer_bytes,
+        row_groups: file.row_groups.iter().map(row_group).collect(),
+    }
 }
 
 fn column_stats(column: &ColumnSummary, data_type: &DataType) -> v1::ColumnStats {

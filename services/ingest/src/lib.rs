@@ -12,5 +12,6 @@ mod service;
 mod target;
 
 pub use client::{Server, load_paths};
+pub use commit::new_file;
 pub use quadlake_formats::Access;
 pub use service::{IngestConfig, IngestService};

@@ -1,6 +1,5 @@
 //! CRSs given by a whole definition, and the search for their twins in the EPSG registry.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -9,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef};
 use serde_json::Value;
 
-use super::{Crs, CrsError, Repr, code};
+use super::{Crs, CrsError, Repr, code, registry};
 
 const REGISTRY_CODES: RangeInclusive<u32> = 2000..=32767;
 const MAX_DEFINITION_BYTES: usize = 64 * 1024;
@@ -42,17 +41,6 @@ impl fmt::Display for Definition {
             Some(method) => write!(f, "custom CRS \"{name}\" ({method})"),
             None => write!(f, "custom CRS \"{name}\""),
         }
-    }
-}
-
-pub(super) fn registry_projjson(code: u32) -> Option<Cow<'static, str>> {
-    match epsg_utils::epsg_to_projjson(code.try_into().ok()?) {
-        Ok(text) => Some(text.into()),
-        Err(_) => Some(
-            proj_wkt::to_projjson(&proj_core::lookup_epsg(code)?)
-                .ok()?
-                .into(),
-        ),
     }
 }
 
@@ -107,7 +95,7 @@ pub(super) fn from_text(text: &str) -> Result<Crs, CrsError> {
             return Err(CrsError::BadDefinition(cause));
         }
         if let Ok(wkt2) = epsg_utils::parse_wkt2(text) {
-            return Crs::from_json(&wkt2.to_projjson());
+            return Crs::from_json(&registry::complete(wkt2.to_projjson()));
         }
         let bad = |e: proj_wkt::ParseError| CrsError::BadDefinition(e.to_string());
         let meaning = match proj_wkt::parse_crs(text) {

@@ -4,6 +4,7 @@
 
 mod code;
 mod definition;
+mod registry;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -41,7 +42,7 @@ impl Crs {
 
     /// The CRS with this code in the EPSG registry.
     pub fn from_epsg(code: u32) -> Result<Self, CrsError> {
-        if code == 4326 || definition::registry_projjson(code).is_some() {
+        if code == 4326 || registry::contains(code) {
             Ok(Self(Repr::Epsg(code)))
         } else {
             Err(CrsError::UnknownCode(format!("EPSG:{code}")))
@@ -97,9 +98,9 @@ impl Crs {
     /// The whole definition, for files.
     pub fn to_projjson(&self) -> Value {
         match &self.0 {
-            Repr::Epsg(code) => definition::registry_projjson(*code)
-                .and_then(|text| serde_json::from_str(&text).ok())
-                .expect("a code is looked up when its Crs is made"),
+            Repr::Epsg(code) => {
+                registry::projjson(*code).expect("a code is looked up when its Crs is made")
+            }
             Repr::Custom(definition) => definition.projjson.clone(),
         }
     }

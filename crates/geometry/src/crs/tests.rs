@@ -82,3 +82,11 @@ fn nonsense_is_refused() {
         assert!(Crs::parse(text).is_err(), "{text}");
     }
 }
+
+#[test]
+fn projjson_gives_a_base_crs_the_axes_that_proj_requires() {
+    let unit = |crs: &Value| crs["base_crs"]["coordinate_system"]["axis"][0]["unit"].to_string();
+    assert!(unit(&epsg(2193).to_projjson()).contains("degree"));
+    assert!(unit(&epsg(27572).to_projjson()).contains("grad"));
+    assert!(unit(&epsg(7415).to_projjson()["components"][0]).contains("degree"));
+}

@@ -1,0 +1,49 @@
+//! PROJJSON for EPSG codes, in the form that PROJ accepts.
+
+use serde_json::{Value, json};
+
+use super::code;
+
+pub(super) fn contains(code: u32) -> bool {
+    published(code).is_some() || projjson(code).is_some()
+}
+
+pub(super) fn projjson(code: u32) -> Option<Value> {
+    match published(code) {
+        Some(text) => serde_json::from_str(text).ok().map(complete),
+        // Only proj-core has the deprecated codes.
+        None => {
+            let text = proj_wkt::to_projjson(&proj_core::lookup_epsg(code)?).ok()?;
+            serde_json::from_str(&text).ok()
+        }
+    }
+}
+
+fn published(code: u32) -> Option<&'static str> {
+    epsg_utils::epsg_to_projjson(code.try_into().ok()?).ok()
+}
+
+/// Adds what epsg-utils leaves out because WKT does, but PROJ requires: the axes of a base CRS.
+pub(super) fn complete(mut crs: Value) -> Value {
+    if let Some(components) = crs.get_mut("components").and_then(Value::as_array_mut) {
+        components
+            .iter_mut()
+            .for_each(|part| *part = complete(part.take()));
+    }
+    if let Some(base) = crs
+        .get_mut("base_crs")
+        .filter(|base| base.get("coordinate_system").is_none())
+    {
+        let axis = |name, abbreviation, direction| json!({"name": name, "abbreviation": abbreviation, "direction": direction, "unit": "degree"});
+        match code::epsg_from_projjson(base).and_then(projjson) {
+            Some(whole) => *base = whole,
+            None => {
+                let latitude = axis("Geodetic latitude", "Lat", "north");
+                let longitude = axis("Geodetic longitude", "Lon", "east");
+                base["coordinate_system"] =
+                    json!({"subtype": "ellipsoidal", "axis": [latitude, longitude]});
+            }
+        }
+    }
+    crs
+}
