@@ -1,4 +1,4 @@
-"""Fixtures that run the binary under test. `integration-tests/outside.sh` sets up what they need."""
+"""Fixtures that run the binary under test, as `integration-tests/outside.sh` sets it up."""
 
 import os
 import subprocess

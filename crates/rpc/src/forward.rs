@@ -1,4 +1,4 @@
-//! Offering some of another service's methods on a server's own port.
+//! Offering another server's service on a server's own port.
 
 use std::convert::Infallible;
 use std::marker::PhantomData;
@@ -12,21 +12,28 @@ use tower::{Service, ServiceExt};
 
 use crate::{Channel, Error};
 
-/// Stands in for the service `S`: passes calls of the listed methods on, and refuses the others.
+/// Stands in for the service `S`, and passes its calls on to a channel.
 #[derive(Clone)]
 pub struct Forward<S> {
     target: Channel,
-    methods: &'static [&'static str],
+    only: Option<&'static [&'static str]>,
     service: PhantomData<fn() -> S>,
 }
 
 impl<S> Forward<S> {
-    /// `methods` are spelled as in the `.proto` file.
-    pub fn new(target: Channel, methods: &'static [&'static str]) -> Self {
+    pub fn to(target: Channel) -> Self {
         Self {
             target,
-            methods,
+            only: None,
             service: PhantomData,
+        }
+    }
+
+    /// Refuses all methods but these, spelled as in the `.proto` file.
+    pub fn only(self, methods: &'static [&'static str]) -> Self {
+        Self {
+            only: Some(methods),
+            ..self
         }
     }
 }
@@ -46,11 +53,11 @@ impl<S: NamedService> Service<http::Request<Body>> for Forward<S> {
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let path = request.uri().path();
-        let is_listed = self
-            .methods
-            .iter()
-            .any(|method| path == format!("/{}/{method}", S::NAME));
-        if !is_listed {
+        let is_called = |method| path == format!("/{}/{method}", S::NAME);
+        if self
+            .only
+            .is_some_and(|methods| !methods.iter().any(is_called))
+        {
             let refusal = Error::PermissionDenied(format!("{path} is not open to clients"));
             return Box::pin(std::future::ready(Ok(Status::from(refusal).into_http())));
         }

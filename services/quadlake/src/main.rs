@@ -1,3 +1,93 @@
-//! The `quadlake` command.
+//! The `quadlake` command: the command line, and the server in each of its roles.
 
-fn main() {}
+mod commands;
+mod flight_sql;
+mod output;
+mod services;
+mod settings;
+mod signals;
+mod statements;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use tracing_subscriber::EnvFilter;
+
+use crate::commands::Command;
+use crate::settings::Settings;
+use crate::signals::Interrupted;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Planning recurses over the query.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
+/// How long abandoned work may take to remove its files before the process ends.
+const CLEANUP_TIME: Duration = Duration::from_secs(2);
+
+/// A spatial database over plain GeoParquet in object storage.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `quadlake demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn main() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let Err(error) = run(&matches) else {
+        return ExitCode::SUCCESS;
+    };
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.exit();
+    }
+    if is_closed_pipe(&error) {
+        return ExitCode::SUCCESS;
+    }
+    if let Some(interrupted) = error.downcast_ref::<Interrupted>() {
+        return interrupted.exit_code();
+    }
+    // With standard error closed as well, the exit code is all that is left to say.
+    let _ = writeln!(
+        std::io::stderr(),
+        "error: {}",
+        quadlake_rpc::describe_error(error.as_ref())
+    );
+    ExitCode::FAILURE
+}
+
+fn run(matches: &ArgMatches) -> Result<()> {
+    let mut cli = Cli::from_arg_matches(matches)?;
+    cli.settings.choose_target(matches)?;
+    tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::try_from_env("QUADLAKE_LOG")
+                .unwrap_or_else(|_| "error,quadlake=warn".into()),
+        )
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(THREAD_STACK_BYTES)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(cli.command.run(&cli.settings, matches));
+    runtime.shutdown_timeout(CLEANUP_TIME);
+    result
+}
+
+/// Whether the reader of standard output has had enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(quadlake_formats::Error::Io(cause)) => Some(cause),
+        _ => error.downcast_ref(),
+    };
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}

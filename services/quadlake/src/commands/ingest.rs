@@ -1,0 +1,127 @@
+//! `quadlake ingest`
+
+use std::io::{Write, stdout};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use quadlake_ingest::{Server, load_paths};
+use quadlake_rpc::v1::load_options::Sort;
+use quadlake_rpc::{IngestClient, v1, validate_table_name};
+
+use crate::output::{Progress, count, size};
+use crate::services::Connection;
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct Ingest {
+    /// The table to load into
+    table: String,
+
+    /// GeoParquet, Parquet or GeoJSON: files, folders, globs or object-store URLs
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+
+    /// What to do if the table exists
+    #[arg(long, value_enum, default_value_t = Mode::Create)]
+    mode: Mode,
+
+    /// Read this plain WKB or WKT column as geometry. Repeatable; the first is the sort key
+    #[arg(long, value_name = "COLUMN")]
+    geometry: Vec<String>,
+
+    /// The coordinate system of input that names none
+    #[arg(long, value_name = "EPSG:N")]
+    crs: Option<String>,
+
+    /// The column to sort by, kept with the table [default: the first geometry]
+    #[arg(long, value_name = "COLUMN|none")]
+    sort_by: Option<String>,
+
+    /// The most rows in a row group
+    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u64).range(1..))]
+    row_group_size: Option<u64>,
+
+    /// The version of GeoParquet to write
+    #[arg(long, value_name = "VERSION", value_parser = ["2.0", "1.1"], default_value = "2.0")]
+    geoparquet: String,
+
+    /// Write no bounding-box columns: smaller files, slower windows
+    #[arg(long)]
+    no_covering: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    /// Refuse
+    Create,
+    /// Add the rows to it
+    Append,
+    /// Put the new rows and columns in place of the old
+    Replace,
+}
+
+impl Ingest {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        validate_table_name(&self.table)?;
+        let started = Instant::now();
+        let connection = Connection::for_writing(settings).await?;
+        let server = match connection {
+            Connection::Remote(_) => Server::Remote,
+            Connection::Embedded { .. } => Server::Embedded,
+        };
+        let client = IngestClient::new(connection.ingest());
+        let progress = Progress::start("Reading");
+        let on_progress = |update| show_progress(&progress, update);
+        let summary = load_paths(&client, self.options(), &self.paths, server, on_progress).await?;
+        drop(progress);
+        Ok(writeln!(
+            stdout(),
+            "{}",
+            report(&self.table, &summary, started.elapsed())
+        )?)
+    }
+
+    fn options(&self) -> v1::LoadOptions {
+        let mode = match self.mode {
+            Mode::Create => v1::CommitMode::Create,
+            Mode::Append => v1::CommitMode::Append,
+            Mode::Replace => v1::CommitMode::Replace,
+        };
+        v1::LoadOptions {
+            table: self.table.clone(),
+            mode: mode.into(),
+            geometry_columns: self.geometry.clone(),
+            crs: self.crs.clone(),
+            sort: self.sort_by.as_deref().map(|column| match column {
+                "none" => Sort::Unsorted(true),
+                column => Sort::Column(column.into()),
+            }),
+            row_group_rows: self.row_group_size,
+            no_covering: self.no_covering,
+            geoparquet_1_1: self.geoparquet == "1.1",
+        }
+    }
+}
+
+pub fn show_progress(progress: &Progress, update: v1::LoadProgress) {
+    match update.rows_written {
+        0 => progress.update("Reading", update.rows_read, update.total_rows),
+        written => progress.update(
+            "Writing",
+            written,
+            update.total_rows.or(Some(update.rows_read)),
+        ),
+    }
+}
+
+pub fn report(table: &str, summary: &v1::LoadSummary, time: Duration) -> String {
+    format!(
+        "Loaded {} into {table} in {:.2} s: {} in {} and {}.",
+        count(summary.rows, "row"),
+        time.as_secs_f64(),
+        size(summary.bytes),
+        count(summary.files, "file"),
+        count(summary.row_groups, "row group"),
+    )
+}

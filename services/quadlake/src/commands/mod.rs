@@ -1,0 +1,49 @@
+//! The subcommands, a module each.
+
+mod demo;
+mod describe;
+mod ingest;
+mod serve;
+mod sql;
+mod tables;
+
+use anyhow::Result;
+use clap::{ArgMatches, Subcommand};
+
+use crate::settings::Settings;
+use crate::signals::interruptible;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a small data set, load it, and run a window query and a join
+    Demo,
+    /// Load files into a table
+    Ingest(ingest::Ingest),
+    /// Run SQL
+    Sql(sql::Sql),
+    /// List the tables
+    Tables,
+    /// Show a table's columns, size and extent
+    Describe {
+        /// The table's name
+        table: String,
+    },
+    /// Serve the warehouse over Flight and Flight SQL
+    Serve(serve::Serve),
+}
+
+impl Command {
+    pub async fn run(self, settings: &Settings, matches: &ArgMatches) -> Result<()> {
+        match self {
+            Self::Demo => interruptible(demo::run(settings)).await,
+            Self::Ingest(ingest) => interruptible(ingest.run(settings)).await,
+            Self::Sql(sql) => sql.run(settings).await,
+            Self::Tables => tables::run(settings).await,
+            Self::Describe { table } => describe::run(settings, &table).await,
+            Self::Serve(serve) => {
+                serve.check_flags(matches.subcommand().map_or(matches, |(_, own)| own))?;
+                serve.run(settings).await
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! `quadlake serve`: which services each role puts on its port.
+
+use std::io::{Write, stdout};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{ArgMatches, Args, ValueEnum};
+use quadlake_catalog::Catalog;
+use quadlake_ingest::{Access, IngestService};
+use quadlake_query::QueryConfig;
+use quadlake_rpc::v1::catalog_server::CatalogServer;
+use quadlake_rpc::v1::ingest_server::IngestServer;
+use quadlake_rpc::{Channel, Forward, Listener};
+use tokio::sync::Notify;
+use tonic::service::Routes;
+
+use crate::services::Storage;
+use crate::settings::{Settings, refuse_flags};
+use crate::signals::stop_request;
+
+type CatalogForward = Forward<CatalogServer<Catalog>>;
+type IngestForward = Forward<IngestServer<IngestService>>;
+
+/// How long running calls may go on after a signal.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Serve {
+    /// Which services to run
+    #[arg(value_enum, default_value_t = Role::All)]
+    role: Role,
+
+    /// A loopback address. Port 0 picks a free port
+    #[arg(
+        long,
+        env = "QUADLAKE_LISTEN",
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:50051"
+    )]
+    listen: String,
+
+    /// The ingest service that `serve query` hands writes to. Without one, it only reads
+    #[arg(long, env = "QUADLAKE_INGEST", value_name = "URL")]
+    ingest: Option<String>,
+
+    /// Let clients have the server load paths or URLs under this prefix. Repeatable
+    #[arg(
+        long,
+        env = "QUADLAKE_ALLOW_SOURCE",
+        value_name = "PREFIX",
+        value_delimiter = ','
+    )]
+    allow_source: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Role {
+    /// Queries and loads, on one port
+    All,
+    /// The catalog, for the other roles to use
+    Catalog,
+    /// Loads
+    Ingest,
+    /// Flight and Flight SQL
+    Query,
+}
+
+impl Serve {
+    pub fn check_flags(&self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        let unused: &[&str] = match self.role {
+            Role::All => &["ingest"],
+            Role::Catalog => &["ingest", "allow_source", "memory_limit"],
+            Role::Ingest => &["ingest"],
+            Role::Query => &["allow_source"],
+        };
+        refuse_flags(matches, &["server"], "on a server; its address is --listen")?;
+        refuse_flags(matches, unused, "in this role")
+    }
+
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let listener = Listener::bind(&self.listen).await?;
+        let routes = self.routes(settings).await?;
+        let stop = stop_request()?;
+        writeln!(stdout(), "Quadlake is listening on {}", listener.url())?;
+
+        let stopping = Notify::new();
+        let deadline = async {
+            stop.await;
+            stopping.notify_one();
+            tokio::time::sleep(GRACE_PERIOD).await;
+        };
+        tokio::select! {
+            result = listener.serve(routes, stopping.notified()) => Ok(result?),
+            () = deadline => Ok(()),
+        }
+    }
+
+    async fn routes(&self, settings: &Settings) -> Result<Routes> {
+        let storage = Storage::create(settings).await?;
+        let memory_limit = settings.memory_limit;
+        let ingest =
+            || storage.ingest_service(Access::Under(self.allow_source.clone()), memory_limit);
+        match self.role {
+            Role::All => self.public_routes(&storage, Channel::in_process(ingest()), settings),
+            Role::Catalog => Ok(Routes::new(CatalogForward::to(storage.catalog))),
+            Role::Ingest => Ok(ingest()),
+            Role::Query => {
+                let ingest = match &self.ingest {
+                    Some(address) => Channel::connect_lazy(address)?,
+                    None => Channel::in_process(Routes::default()),
+                };
+                self.public_routes(&storage, ingest, settings)
+            }
+        }
+    }
+
+    /// What clients may reach. Commits and workers' plans name files, so neither is here.
+    fn public_routes(
+        &self,
+        storage: &Storage,
+        ingest: Channel,
+        settings: &Settings,
+    ) -> Result<Routes> {
+        let config = QueryConfig {
+            memory_limit: settings.memory_limit,
+        };
+        let catalog_reads = &["ListTables", "GetTable", "GetChanges"];
+        Ok(storage
+            .query_service(ingest.clone(), config)?
+            .add_service(IngestForward::to(ingest))
+            .add_service(CatalogForward::to(storage.catalog.clone()).only(catalog_reads)))
+    }
+}

@@ -1,0 +1,51 @@
+//! A file that appears whole or not at all.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+/// Written beside its destination, and removed if it is dropped before [`Self::commit`].
+pub struct OutputFile {
+    pub file: File,
+    rename: Option<(TempPath, PathBuf)>,
+}
+
+impl OutputFile {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let existing = path.metadata().ok();
+        if existing
+            .as_ref()
+            .is_some_and(|metadata| !metadata.is_file())
+        {
+            // A pipe or a device must be written to, not replaced.
+            return Ok(Self {
+                file: File::create(path)?,
+                rename: None,
+            });
+        }
+        // Through a symbolic link, it is the target that is replaced.
+        let destination = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = destination.parent().unwrap_or(&destination);
+        let (file, temporary) = tempfile::Builder::new()
+            .prefix(".quadlake-")
+            .make_in(folder, |path| File::create_new(path))?
+            .into_parts();
+        if let Some(metadata) = existing {
+            file.set_permissions(metadata.permissions())?;
+        }
+        Ok(Self {
+            file,
+            rename: Some((temporary, destination)),
+        })
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        if let Some((temporary, destination)) = self.rename {
+            self.file.sync_all()?;
+            temporary.persist(destination)?;
+        }
+        Ok(())
+    }
+}
