@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::compute::{not, nullif, prep_null_mask_filter};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
@@ -80,7 +80,6 @@ impl GroupsAccumulator for Flat {
         values: &[ArrayRef],
         filter: Option<&BooleanArray>,
     ) -> Result<Vec<ArrayRef>> {
-        use arrow::array::Array;
         Ok(vec![match filter {
             None => Arc::clone(&values[0]),
             Some(filter) if filter.null_count() == 0 => nullif(&values[0], &not(filter)?)?,

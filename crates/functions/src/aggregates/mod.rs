@@ -5,7 +5,7 @@ mod collect;
 mod extent;
 mod udaf;
 
-use arrow::array::{BinaryViewArray, BooleanArray};
+use arrow::array::{Array, BinaryViewArray, BooleanArray};
 
 use crate::framework::{Declaration, Outcome};
 
@@ -81,7 +81,6 @@ struct Values<'a> {
 impl<'a> Values<'a> {
     #[inline]
     fn try_for_each(&self, mut visit: impl FnMut(usize, &'a [u8]) -> Outcome<()>) -> Outcome<()> {
-        use arrow::array::Array;
         for (row, &group) in self.groups.iter().enumerate() {
             let passes = |filter: &BooleanArray| filter.is_valid(row) && filter.value(row);
             if self.array.is_valid(row) && self.filter.is_none_or(passes) {

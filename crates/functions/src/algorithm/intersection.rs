@@ -16,7 +16,7 @@ use i_overlay::i_float::float::rect::FloatRect;
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 use quadlake_geometry::{Bbox, Location, Shape};
 
-use super::noding::{Edges, edges_in};
+use super::noding::{Edges, Piece, edges_in};
 use super::parts::{Parts, shape_of};
 use crate::framework::Outcome;
 
@@ -70,26 +70,34 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
     let magnitude = ordinates.into_iter().map(f64::abs).fold(0.0, f64::max);
     let covers = |shape: &Shape, point| shape.distance_to_point(point) <= magnitude * ROUNDING;
 
-    let polygons = shared_areas(&a.parts, &b.parts, magnitude)?;
-    let areas = shape_of(MultiPolygon(polygons.clone()))?;
-    let (mut pieces, mut points) = shared_pieces_and_points(a, b)?;
+    let mut shared = Parts {
+        polygons: shared_areas(&a.parts, &b.parts, magnitude)?,
+        ..Parts::default()
+    };
+    let areas = shape_of(MultiPolygon(shared.polygons.clone()))?;
+    let (pieces, mut points) = shared_pieces_and_points(a, b)?;
 
-    let mut seen = HashSet::new();
-    pieces.retain(|piece| {
-        let (start, end) = (bits(piece.start), bits(piece.end));
-        seen.insert((start.min(end), start.max(end))) && !covers(&areas, midpoint(piece))
-    });
-    let lines = chain(pieces);
+    // In a collection, one part's area can cover just a stretch of another part's edge.
+    let outlines = Edges::new(
+        &shared,
+        &Bbox::of(pieces.iter().flat_map(|p| [p.start, p.end])),
+    );
+    let (mut seen, mut uncovered) = (HashSet::new(), Vec::new());
+    for piece in pieces {
+        outlines.cut(piece, &mut Vec::new(), |Piece { line, .. }| {
+            let (start, end) = (bits(line.start), bits(line.end));
+            if seen.insert((start.min(end), start.max(end))) && !covers(&areas, midpoint(&line)) {
+                uncovered.push(line);
+            }
+        });
+    }
+    shared.lines = chain(uncovered);
 
-    let paths = shape_of(MultiLineString(lines.clone()))?;
+    let paths = shape_of(MultiLineString(shared.lines.clone()))?;
     points.retain(|&point| !covers(&areas, point) && !covers(&paths, point));
     points.sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
     points.dedup();
-    Ok(Parts {
-        points,
-        lines,
-        polygons,
-    })
+    Ok(Parts { points, ..shared })
 }
 
 /// The overlay snaps to a grid. With 64 bits, and centred on the origin, that grid is finer than

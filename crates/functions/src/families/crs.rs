@@ -1,6 +1,6 @@
 //! The coordinate reference system of a column.
 
-use crate::framework::Parameter::{Geometry, Srid};
+use crate::framework::Parameter::{Geometry, Integer, Srid};
 use crate::framework::{Declaration, Family, Function, Returns, Rows};
 
 pub(super) static FAMILY: Family = Family {
@@ -29,4 +29,18 @@ pub(crate) static SRID: Function = Function {
         ..Declaration::DEFAULT
     },
     kernel: |_| Err("it is answered in planning, and cannot be run".into()),
+};
+
+/// What planning turns `ST_SRID` into, because a worker's plan holds no CRSs.
+pub(crate) static KNOWN_SRID: Function = Function {
+    declaration: Declaration {
+        name: "known_srid",
+        parameters: &[("geom", Geometry), ("srid", Integer)],
+        returns: Returns::Integer,
+        ..Declaration::DEFAULT
+    },
+    kernel: |rows| {
+        let srid = rows.integer_or(1, 0);
+        rows.map_integers(|row| Ok(srid(row).try_into().ok()))
+    },
 };

@@ -141,6 +141,11 @@ pub(super) static FAMILY: Family = Family {
                 about: "As a join condition, pairs each row of `a`'s table with the `k` rows of \
                         `b`'s table that are nearest to it. Other conditions apply afterwards. \
                         Anywhere else it is an error.",
+                example: (
+                    "* FROM (SELECT ST_Point(0, 0) AS g) AS a \
+                     JOIN (SELECT ST_Point(1, 1) AS g) AS b ON ST_KNN(a.g, b.g, 5)",
+                    "",
+                ),
                 ..PREDICATE
             },
             kernel: |_| {

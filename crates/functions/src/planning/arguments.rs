@@ -7,12 +7,13 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, lit};
+use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use quadlake_geometry::field::is_geometry;
 
+use crate::families::crs::KNOWN_SRID;
 use crate::families::encodings::{FROM_TEXT, FROM_WKB};
-use crate::framework::{Declaration, Parameter};
+use crate::framework::{Declaration, Function, Parameter};
 
 /// Resolves the arguments in place, checks them, and gives their fields.
 pub(super) fn resolve(
@@ -84,24 +85,12 @@ fn type_placeholder(expr: &mut Expr, kind: Parameter) -> bool {
     true
 }
 
-/// What `ST_SRID` of a geometry with this SRID comes to.
-pub(super) fn srid_of(geometry: Expr, srid: i32) -> Expr {
-    let branch = (Box::new(geometry.is_not_null()), Box::new(lit(srid)));
-    Expr::Case(Case::new(None, vec![branch], None))
-}
-
 /// Turns an SRID into a literal, as it is part of the result's type.
 fn make_constant(srid: &mut Expr, declaration: &Declaration) -> Result<bool> {
     let constant = match &*srid {
         Expr::Literal(..) => return Ok(false),
-        // The form that `srid_of` gives.
-        Expr::Case(case)
-            if let [(when, then)] = case.when_then_expr.as_slice()
-                && matches!(**when, Expr::IsNotNull(_))
-                && case.expr.is_none()
-                && case.else_expr.is_none() =>
-        {
-            Ok(then.as_ref().clone())
+        Expr::ScalarFunction(call) if Function::of(&call.func) == Some(&KNOWN_SRID) => {
+            Ok(call.args[1].clone())
         }
         other => ExprSimplifier::new(SimplifyContext::default()).simplify(other.clone()),
     };

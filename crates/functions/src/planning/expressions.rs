@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, plan_datafusion_err};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, WindowFunctionDefinition,
+    BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, WindowFunctionDefinition, lit,
 };
 use quadlake_geometry::field::GeometryType;
 
-use super::arguments::{self, is_ready, make_geometry, srid_of};
+use super::arguments::{self, is_ready, make_geometry};
 use super::fusion::fuse;
 use super::label::{LABEL, label};
 use crate::aggregates::Aggregate;
-use crate::families::crs::SRID;
+use crate::families::crs::{KNOWN_SRID, SRID};
 use crate::families::encodings::FROM_WKB;
 use crate::framework::{Function, common_type};
 
@@ -96,7 +97,7 @@ fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
 fn simplify(
     function: &Function,
     arguments: &mut [Expr],
-    fields: &[arrow::datatypes::FieldRef],
+    fields: &[FieldRef],
 ) -> Result<Option<Expr>> {
     let is_identity = match arguments {
         [_] => *function == FROM_WKB && is_ready(&fields[0]),
@@ -114,7 +115,7 @@ fn simplify(
             .map_err(|error| SRID.declaration.planning_error(error))?;
         let code = geometry.and_then(|geometry| geometry.crs?.epsg());
         let geometry = std::mem::take(&mut arguments[0]);
-        Some(srid_of(geometry, code.unwrap_or(0).cast_signed()))
+        Some(KNOWN_SRID.call(vec![geometry, lit(i64::from(code.unwrap_or(0)))]))
     } else {
         fuse(function, arguments)
     })

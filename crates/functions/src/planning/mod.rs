@@ -15,11 +15,16 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::AnalyzerRule;
 
+use crate::families::crs::KNOWN_SRID;
 use crate::framework::Function;
 
 /// The functions that only planning calls. Workers look them up by name.
-pub(crate) static HELPERS: &[&Function] =
-    &[&label::LABEL, &fusion::LINE_LENGTH, &fusion::HULL_AREA];
+pub(crate) static HELPERS: &[&Function] = &[
+    &KNOWN_SRID,
+    &label::LABEL,
+    &fusion::LINE_LENGTH,
+    &fusion::HULL_AREA,
+];
 
 #[derive(Debug)]
 pub(crate) struct ResolveTypes;

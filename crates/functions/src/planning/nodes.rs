@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, plan_datafusion_err};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Projection, Union, Values};
+use datafusion::logical_expr::{
+    Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Union, Values,
+};
 use quadlake_geometry::field::{GeometryType, is_geometry};
 
 use super::arguments::{is_ready, make_geometry};
@@ -124,7 +127,7 @@ fn unify_values(mut node: Values) -> Result<Transformed<LogicalPlan>> {
 fn retyped(schema: &DFSchema, types: &Types) -> Result<Arc<DFSchema>> {
     let fields = schema.iter().zip(types).map(|((table, field), geometry)| {
         let field = geometry.as_ref().map_or(Arc::clone(field), |geometry| {
-            Arc::new(geometry.to_field(field.name(), arrow::datatypes::DataType::BinaryView))
+            Arc::new(geometry.to_field(field.name(), DataType::BinaryView))
         });
         (table.cloned(), field)
     });
@@ -145,6 +148,10 @@ fn with_types(node: LogicalPlan, types: &Types) -> Result<Transformed<LogicalPla
     }
     let mut columns = Vec::with_capacity(types.len());
     for (column, (table, field)) in schema.iter().enumerate() {
+        // A later rule takes this column away once it has answered `grouping()`.
+        if field.name() == Aggregate::INTERNAL_GROUPING_ID {
+            continue;
+        }
         let mut expr = Expr::from((table, field));
         if let Some(geometry) = missing(column) {
             make_geometry(&mut expr, &schema)?;
