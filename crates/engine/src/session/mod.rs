@@ -1,5 +1,6 @@
 //! The DataFusion session that query nodes and workers share.
 
+mod filter_above_totals;
 mod memory;
 
 use std::sync::Arc;
@@ -12,12 +13,15 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
 use crate::join::{self, NearestJoinPlanner};
 
+use filter_above_totals::FilterAboveTotals;
 pub use memory::{cache_bytes, runtime};
 
 /// The name of the one SQL catalog.
@@ -36,6 +40,11 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     // Without these, no statement has a way to open a file.
     *builder.file_formats() = None;
     *builder.table_factories() = None;
+    for rule in &mut builder.optimizer().get_or_insert_default().rules {
+        if rule.name() == PushDownFilter::new().name() {
+            *rule = Arc::new(FilterAboveTotals(PushDownFilter::new()));
+        }
+    }
     join::register(quadlake_functions::register(builder))
 }
 
