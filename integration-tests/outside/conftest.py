@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from pyarrow import flight
+from sample import grid_table, put
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,23 @@ class Lake:
         return done.stdout
 
     @contextmanager
-    def serve(self, *args: str) -> Iterator[str]:
-        """Runs `quadlake serve` on a free port, and yields its `grpc://` address."""
+    def start(self, *args: str) -> Iterator[tuple[str, int]]:
+        """Runs `quadlake serve` on a free port, and yields its `grpc://` address and process id."""
         command = self.command("serve", *args, "--listen", "127.0.0.1:0")
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stdout is not None
                 ready = process.stdout.readline()
                 assert "grpc://" in ready, "the server did not start"
-                yield ready.split()[-1]
+                yield ready.split()[-1], process.pid
             finally:
                 process.kill()
+
+    @contextmanager
+    def serve(self, *args: str) -> Iterator[str]:
+        """Like `start`, with the address alone."""
+        with self.start(*args) as (address, _):
+            yield address
 
     @contextmanager
     def serve_with_workers(self, count: int) -> Iterator[str]:
@@ -56,6 +64,26 @@ def lake(tmp_path: Path) -> Lake:
 def module_lake(tmp_path_factory: pytest.TempPathFactory) -> Lake:
     """One warehouse for all the tests of a file."""
     return Lake(tmp_path_factory.mktemp("lake") / "warehouse")
+
+
+@pytest.fixture(scope="module")
+def grid_server(module_lake: Lake) -> Iterator[tuple[str, int]]:
+    """The address and process id of a server that has the table `grid`."""
+    with module_lake.start() as started:
+        with flight.connect(started[0]) as client:
+            put(client, "grid", grid_table())
+        yield started
+
+
+@pytest.fixture
+def server(grid_server: tuple[str, int]) -> str:
+    return grid_server[0]
+
+
+@pytest.fixture
+def client(server: str) -> Iterator[flight.FlightClient]:
+    with flight.connect(server) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

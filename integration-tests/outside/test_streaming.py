@@ -1,0 +1,112 @@
+"""Results stream, and a query that nobody waits for stops."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from adbc_driver_flightsql import DatabaseOptions, dbapi
+from pyarrow import flight
+
+ENDLESS_ROWS = "SELECT * FROM generate_series(1, 1000000000000000)"
+ENDLESS_WORK = "SELECT sum(value % 7) FROM generate_series(1, 1000000000000000)"
+
+
+def field(number: int, content: bytes) -> bytes:
+    """A short protobuf field of bytes. pyarrow has no Flight SQL messages of its own."""
+    length = len(content)
+    varint = [length] if length < 128 else [length & 127 | 128, length >> 7]
+    return bytes([number << 3 | 2, *varint]) + content
+
+
+def start(client: flight.FlightClient, sql: str) -> flight.FlightInfo:
+    command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementQuery")
+    command += field(2, field(1, sql.encode()))
+    return client.get_flight_info(flight.FlightDescriptor.for_command(command))
+
+
+def cancel(client: flight.FlightClient, info: flight.FlightInfo) -> bool:
+    [result] = client.do_action(flight.Action("CancelFlightInfo", field(1, info.serialize())))
+    return result.body.to_pybytes() == b"\x08\x01"
+
+
+@pytest.fixture
+def is_busy(grid_server: tuple[str, int]) -> Callable[[], bool]:
+    def ticks() -> int:
+        fields = Path(f"/proc/{grid_server[1]}/stat").read_text().split()
+        return int(fields[13]) + int(fields[14])
+
+    def is_busy() -> bool:
+        before = ticks()
+        time.sleep(0.4)
+        return ticks() > before
+
+    return is_busy
+
+
+def eventually(condition: Callable[[], bool]) -> bool:
+    return any(condition() for _ in range(50))
+
+
+def test_rows_arrive_as_the_client_reads(
+    client: flight.FlightClient, is_busy: Callable[[], bool]
+) -> None:
+    reader = client.do_get(start(client, ENDLESS_ROWS).endpoints[0].ticket)
+    assert reader.read_chunk().data[0][0].as_py() == 1
+    assert eventually(lambda: not is_busy())
+    reader.cancel()
+
+
+def test_dropping_the_stream_stops_the_work(
+    client: flight.FlightClient, is_busy: Callable[[], bool]
+) -> None:
+    reader = client.do_get(start(client, ENDLESS_WORK).endpoints[0].ticket)
+    assert eventually(is_busy)
+    reader.cancel()
+    assert eventually(lambda: not is_busy())
+
+
+def test_cancel_flight_info_stops_the_work(
+    client: flight.FlightClient, is_busy: Callable[[], bool]
+) -> None:
+    info = start(client, ENDLESS_WORK)
+    reader = client.do_get(info.endpoints[0].ticket)
+    assert eventually(is_busy)
+    assert cancel(client, info)
+    with pytest.raises(flight.FlightCancelledError, match="the query was cancelled"):
+        reader.read_all()
+    assert eventually(lambda: not is_busy())
+    assert not cancel(client, info)
+
+
+def test_a_query_cancelled_early_never_starts(client: flight.FlightClient) -> None:
+    info = start(client, ENDLESS_WORK)
+    assert cancel(client, info)
+    with pytest.raises(flight.FlightCancelledError):
+        client.do_get(info.endpoints[0].ticket).read_all()
+
+
+def test_a_window_is_answered_beside_endless_work(client: flight.FlightClient) -> None:
+    readers = [client.do_get(start(client, ENDLESS_WORK).endpoints[0].ticket) for _ in range(4)]
+    window = client.do_get(flight.Ticket('{"table": "grid", "bbox": [0, 0, 1, 1]}')).read_all()
+    for reader in readers:
+        reader.cancel()
+    assert window.num_rows == 4
+
+
+def test_a_ticket_can_be_redeemed_twice(client: flight.FlightClient) -> None:
+    ticket = start(client, "SELECT 7 AS n").endpoints[0].ticket
+    for _ in range(2):
+        assert client.do_get(ticket).read_all().to_pylist() == [{"n": 7}]
+
+
+@pytest.mark.parametrize("value", ["{}", "[{}]", "arrow_cast({}, 'Utf8View')"])
+def test_uneven_rows_fit_the_usual_message_limit(server: str, value: str) -> None:
+    text = "repeat('x', CASE WHEN value <= 8 THEN 1500000 ELSE 1 END)"
+    limit = {DatabaseOptions.WITH_MAX_MSG_SIZE.value: str(4 << 20)}
+    with dbapi.connect(server, limit, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute(f"SELECT value, {value.format(text)} FROM generate_series(1, 5000)")
+        table: pa.Table = cursor.fetch_arrow_table()
+    assert table["value"].to_pylist() == list(range(1, 5001))
+    assert table.nbytes > 12_000_000
