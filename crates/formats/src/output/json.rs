@@ -95,12 +95,23 @@ impl EncoderFactory for Additions {
                 let keys = plain_text(map.keys()).map_err(external)?;
                 Box::new(Entries { map, keys, values })
             }
-            // Arrow hands the field of a list on to the list's items, and so on.
             nested if nested.is_nested() => return Ok(None),
-            _ if is_geometry(field) => Box::new(Strings(wkt_text(array).map_err(external)?)),
+            _ if is_geometry(innermost_item(field)) => {
+                Box::new(Strings(wkt_text(array).map_err(external)?))
+            }
             _ => return Ok(None),
         };
         Ok(Some(NullableEncoder::new(encoder, array.logical_nulls())))
+    }
+}
+
+/// Arrow encodes the items of a list with the field of the list.
+fn innermost_item(field: &FieldRef) -> &FieldRef {
+    match field.data_type() {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            innermost_item(item)
+        }
+        _ => field,
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef};
+use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef, ProjectionMethod};
 use serde_json::Value;
 
 use super::{Crs, CrsError, Repr, code, registry};
@@ -57,14 +57,14 @@ fn equivalent(a: &CrsDef, b: &CrsDef) -> bool {
         && (a.semantically_equivalent(b) || differ_only_by_rounding(a, b))
 }
 
-/// proj-core compares parameters to 1e-12, which a false easting converted from feet does not meet.
+/// proj-core compares parameters to 1e-12, which is finer than its own registry gives them.
 fn differ_only_by_rounding(a: &CrsDef, b: &CrsDef) -> bool {
     let (CrsDef::Projected(a), CrsDef::Projected(b)) = (a, b) else {
         return false;
     };
     let close = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.abs().max(1.0);
     // `Debug` is the only view of the parameters that covers every method.
-    let words = |crs: &ProjectedCrsDef| format!("{:?}", crs.method());
+    let words = |crs: &ProjectedCrsDef| format!("{:?}", with_sorted_parallels(crs.method()));
     let same_word = |(a, b): (&str, &str)| match (a.parse(), b.parse()) {
         (Ok(a), Ok(b)) => close(a, b),
         _ => a == b,
@@ -72,6 +72,17 @@ fn differ_only_by_rounding(a: &CrsDef, b: &CrsDef) -> bool {
     a.datum().same_datum(b.datum())
         && close(a.linear_unit_to_meter(), b.linear_unit_to_meter())
         && (words(a).split([' ', ',']).zip(words(b).split([' ', ',']))).all(same_word)
+}
+
+/// ESRI gives a cone's standard parallels from south to north, and EPSG in either order.
+fn with_sorted_parallels(mut method: ProjectionMethod) -> ProjectionMethod {
+    if let ProjectionMethod::LambertConformalConic { lat1, lat2, .. }
+    | ProjectionMethod::AlbersEqualArea { lat1, lat2, .. } = &mut method
+        && lat1 > lat2
+    {
+        std::mem::swap(lat1, lat2);
+    }
+    method
 }
 
 pub(super) fn from_projjson(projjson: &Value) -> Result<Crs, CrsError> {
