@@ -2,8 +2,9 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::time::Duration;
 
-use crate::harness::{Lake, Run, Target, points_geojson};
+use crate::harness::{Lake, Run, Target, points_geojson, terminate};
 
 fn lake_with_points(count: u32) -> Lake {
     let lake = Lake::new();
@@ -133,6 +134,27 @@ fn standard_input_runs_statement_by_statement_until_one_fails() {
 }
 
 #[test]
+fn a_query_may_begin_with_a_comment() {
+    let args = ["sql", "-- why\nSELECT 1 AS a", "--format", "csv"];
+    assert_eq!(Lake::new().run(&args).success(), "a\n1\n");
+}
+
+#[test]
+fn an_interrupted_command_leaves_no_file() {
+    let lake = Lake::new();
+    let endless = "SELECT * FROM generate_series(1, 1000000000000)";
+    let mut child = lake
+        .command(&["sql", "--output", "out.csv", endless])
+        .spawn()
+        .unwrap();
+    while entries(&lake).is_empty() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert_eq!(terminate(&mut child).code(), Some(143));
+    assert_eq!(entries(&lake), [""; 0]);
+}
+
+#[test]
 fn a_failed_output_leaves_what_was_there() {
     let lake = Lake::new();
     lake.write("old.csv", "old");
@@ -230,6 +252,7 @@ fn a_flag_beats_the_environment() {
         command.args(args).env(name, value);
         Run::of(command, "")
     };
+    assert_eq!(count(&[], "QUADLAKE_SERVER", "").success(), "n\n3\n");
     let flag = ["--warehouse", "quadlake-data"];
     count(&[], "QUADLAKE_WAREHOUSE", "elsewhere").fails_with(&["elsewhere"]);
     assert_eq!(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use run::Run;
-pub use server::Server;
+pub use server::{Server, terminate};
 use tempfile::TempDir;
 
 /// Where commands go: straight to a warehouse, or to a server.

@@ -38,14 +38,8 @@ impl Server {
         Channel::connect(&self.url).await.unwrap()
     }
 
-    /// Sends SIGTERM, and waits for the process to end.
     pub fn terminate(mut self) -> ExitStatus {
-        let id = self.process.id().to_string();
-        let kill = Command::new("sh")
-            .args(["-c", "kill -TERM $0", &id])
-            .status();
-        assert!(kill.unwrap().success());
-        self.process.wait().unwrap()
+        terminate(&mut self.process)
     }
 }
 
@@ -63,4 +57,14 @@ impl Drop for Server {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// Sends SIGTERM, and waits for the process to end.
+pub fn terminate(process: &mut Child) -> ExitStatus {
+    let id = process.id().to_string();
+    let kill = Command::new("sh")
+        .args(["-c", "kill -TERM $0", &id])
+        .status();
+    assert!(kill.unwrap().success());
+    process.wait().unwrap()
 }

@@ -28,6 +28,9 @@ impl FromStr for Location {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if text.is_empty() {
+            return Err(Error::InvalidArgument("a location cannot be empty".into()));
+        }
         if !text.contains("://") {
             return Ok(Self::Directory(text.into()));
         }
@@ -83,7 +86,11 @@ impl Warehouse {
     /// Opens a location. A folder must exist already.
     pub fn open(location: &Location) -> Result<Self> {
         let store: Arc<dyn ObjectStore> = match location {
-            Location::Directory(path) if !path.is_dir() => {
+            Location::Directory(path) if path.is_file() => {
+                let message = format!("the warehouse {location} is a file, not a folder");
+                return Err(Error::InvalidArgument(message));
+            }
+            Location::Directory(path) if !path.exists() => {
                 return Err(Error::NotFound(format!(
                     "there is no warehouse at {location}"
                 )));

@@ -17,6 +17,8 @@ pub enum Error {
          {FORMAT_VERSION}; upgrade Quadlake"
     )]
     NewerFormat { found: i64 },
+    #[error("it is another program's database")]
+    ForeignDatabase,
     #[error("there is no table {0:?}")]
     NoSuchTable(String),
     #[error("there is no file with id {0}")]
@@ -48,7 +50,9 @@ impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         match error {
-            Error::Open { .. } | Error::NewerFormat { .. } => Self::FailedPrecondition(message),
+            Error::Open { .. } | Error::ForeignDatabase | Error::NewerFormat { .. } => {
+                Self::FailedPrecondition(message)
+            }
             Error::NoSuchTable(_) | Error::NoSuchFile(_) => Self::NotFound(message),
             Error::TableExists(_) | Error::FileExists(_) => Self::AlreadyExists(message),
             Error::SchemaChanged { .. } => Self::Conflict(message),

@@ -55,12 +55,6 @@ impl Catalog {
     pub fn client(&self) -> CatalogClient {
         CatalogClient::new(Channel::in_process(Routes::new(self.clone().into_server())))
     }
-
-    /// Closes the database, for all clones. Commits are durable without it, but SQLite then leaves
-    /// its log beside the file.
-    pub async fn close(&self) {
-        self.pool.close().await;
-    }
 }
 
 fn check_format_version(found: i64) -> Result<()> {

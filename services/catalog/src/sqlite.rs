@@ -76,6 +76,13 @@ async fn identity(pool: &AnyPool) -> Result<(String, i64)> {
 }
 
 async fn migrate(pool: &AnyPool, path: &Path) -> Result<()> {
+    let tables: Vec<String> = sqlx::query_scalar("SELECT name FROM sqlite_schema")
+        .fetch_all(pool)
+        .await?;
+    if !tables.is_empty() && !tables.iter().any(|name| name == "_sqlx_migrations") {
+        return Err(Error::ForeignDatabase);
+    }
+
     // Neither the switch to WAL nor sqlx's migrator waits for a process that is doing the same.
     let lock_path = path.with_added_extension("lock");
     let lock = move || File::create(lock_path).and_then(|file| file.lock().map(|()| file));
@@ -142,14 +149,30 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn another_kind_of_file_is_named_and_left_alone() {
+    async fn other_files_are_named_and_left_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("notes.txt");
-        let content = "not a database\n".repeat(100);
-        std::fs::write(&path, &content).unwrap();
+        let (text, database) = (
+            folder.path().join("notes.txt"),
+            folder.path().join("roads.gpkg"),
+        );
+        std::fs::write(&text, "not a database\n".repeat(100)).unwrap();
+        let url = format!("sqlite://{}?mode=rwc", database.display());
+        connect(&url, 1)
+            .await
+            .unwrap()
+            .execute("CREATE TABLE roads (id)")
+            .await
+            .unwrap();
 
-        let error = Catalog::open(&path).await.unwrap_err();
-        assert!(error.to_string().contains("notes.txt"), "{error}");
-        assert_eq!(std::fs::read_to_string(path).unwrap(), content);
+        for path in [text, database] {
+            let content = std::fs::read(&path).unwrap();
+            let error = Catalog::open(&path).await.unwrap_err();
+            assert!(
+                error.to_string().contains(path.to_str().unwrap()),
+                "{error}"
+            );
+            assert_eq!(std::fs::read(path).unwrap(), content);
+        }
+        assert_eq!(folder.path().read_dir().unwrap().count(), 2);
     }
 }

@@ -10,7 +10,7 @@ mod statements;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
@@ -27,7 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 /// How long abandoned work may take to remove its files before the process ends.
-const CLEANUP_TIME: Duration = Duration::from_secs(2);
+const CLEANUP_TIME: Duration = Duration::from_secs(5);
 
 /// A spatial database over plain GeoParquet in object storage.
 #[derive(Parser)]
@@ -40,7 +40,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let matches = ignore_empty_variables(Cli::command()).get_matches();
     let Err(error) = run(&matches) else {
         return ExitCode::SUCCESS;
     };
@@ -62,6 +62,16 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// `QUADLAKE_SERVER= quadlake ...` is how a shell unsets a variable for one command.
+fn ignore_empty_variables(command: clap::Command) -> clap::Command {
+    command
+        .mut_args(|arg| match arg.get_env().and_then(std::env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        })
+        .mut_subcommands(ignore_empty_variables)
+}
+
 fn run(matches: &ArgMatches) -> Result<()> {
     let mut cli = Cli::from_arg_matches(matches)?;
     cli.settings.choose_target(matches)?;
@@ -79,6 +89,16 @@ fn run(matches: &ArgMatches) -> Result<()> {
         .enable_all()
         .build()?;
     let result = runtime.block_on(cli.command.run(&cli.settings, matches));
+    if result
+        .as_ref()
+        .is_err_and(|error| error.is::<Interrupted>())
+    {
+        // A shutdown would cancel the very tasks that remove an abandoned load's files.
+        let deadline = Instant::now() + CLEANUP_TIME;
+        while runtime.metrics().num_alive_tasks() > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
     runtime.shutdown_timeout(CLEANUP_TIME);
     result
 }

@@ -90,7 +90,9 @@ impl Storage {
 }
 
 pub fn create_warehouse(location: &Location) -> Result<Warehouse> {
-    if let Location::Directory(folder) = location {
+    if let Location::Directory(folder) = location
+        && !folder.exists()
+    {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot create the warehouse {location}"))?;
     }

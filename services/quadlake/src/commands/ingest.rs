@@ -1,10 +1,12 @@
 //! `quadlake ingest`
 
-use std::io::{Write, stdout};
+use std::io::{Write, stderr, stdout};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use arrow::datatypes::DataType;
 use clap::{Args, ValueEnum};
+use quadlake_geometry::field::is_geometry;
 use quadlake_ingest::{Server, load_paths};
 use quadlake_rpc::v1::load_options::Sort;
 use quadlake_rpc::{IngestClient, v1, validate_table_name};
@@ -75,6 +77,13 @@ impl Ingest {
         let on_progress = |update| show_progress(&progress, update);
         let summary = load_paths(&client, self.options(), &self.paths, server, on_progress).await?;
         drop(progress);
+        if let Some(column) = possible_geometry(&summary) {
+            writeln!(
+                stderr(),
+                "note: the table has no geometry. If {column:?} holds WKB, load it again with \
+                 --mode replace --geometry {column:?}"
+            )?;
+        }
         Ok(writeln!(
             stdout(),
             "{}",
@@ -102,6 +111,15 @@ impl Ingest {
             geoparquet_1_1: self.geoparquet == "1.1",
         }
     }
+}
+
+/// A binary column of a table with no geometry: plain Parquet does not say that it holds WKB.
+fn possible_geometry(summary: &v1::LoadSummary) -> Option<String> {
+    let fields = summary.table.as_ref()?.arrow_schema().ok()?.fields;
+    let binary = fields
+        .iter()
+        .find(|field| field.data_type() == &DataType::Binary)?;
+    (!fields.iter().any(|field| is_geometry(field))).then(|| binary.name().clone())
 }
 
 pub fn show_progress(progress: &Progress, update: v1::LoadProgress) {

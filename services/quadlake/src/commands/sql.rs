@@ -18,10 +18,12 @@ use crate::statements::{self, Statement};
 #[derive(Args)]
 pub struct Sql {
     /// One or more statements, with semicolons between them [default: standard input]
+    // SQL may begin with a `--` comment.
+    #[arg(allow_hyphen_values = true)]
     query: Option<String>,
 
     /// How to write the result [default: table, or what the extension of --output says]
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
 
     /// Write the result to this .csv, .json or .geojson file
@@ -59,7 +61,7 @@ impl Sql {
                 Some(path) => interruptible(save(&service, sql, format, path)).await,
                 None => print(&service, sql, format).await,
             };
-            if statements.len() > 1 {
+            if statements.len() > 1 || line > 1 {
                 result = result.with_context(|| format!("in the statement on line {line}"));
             }
             result.map_err(|error| explain_missing_table(error, &connection))?;

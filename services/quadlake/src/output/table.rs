@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use comfy_table::{CellAlignment, ContentArrangement, Table};
+use comfy_table::{Cell, CellAlignment, ColumnConstraint, ContentArrangement, Row, Table, Width};
 
 use super::{count, number};
 
@@ -14,6 +14,7 @@ const ROWS_PER_TABLE: usize = 1000;
 
 const MAX_ROWS_ON_TERMINAL: u64 = 100;
 const MAX_CHARACTERS_ON_TERMINAL: usize = 120;
+const MAX_UNWRAPPED_CHARACTERS: u16 = 26;
 
 /// An empty table with these columns, given as a title and whether they hold numbers.
 pub fn table<'a>(columns: impl IntoIterator<Item = (&'a str, bool)>) -> Table {
@@ -44,10 +45,7 @@ pub struct ResultTable<W> {
 impl<W: Write> ResultTable<W> {
     pub fn new(out: W, schema: &Schema, on_terminal: bool) -> Self {
         let fields = schema.fields().iter();
-        let mut empty = table(fields.map(|f| (f.name().as_str(), f.data_type().is_numeric())));
-        if on_terminal {
-            empty.set_content_arrangement(ContentArrangement::Dynamic);
-        }
+        let empty = table(fields.map(|f| (f.name().as_str(), f.data_type().is_numeric())));
         Self {
             out,
             on_terminal,
@@ -82,7 +80,11 @@ impl<W: Write> ResultTable<W> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        write!(self.out, "{}\n{}", self.pending, count(self.total, "row"))?;
+        let width = self.pending.width().filter(|_| self.on_terminal);
+        for table in fit(self.pending, width) {
+            writeln!(self.out, "{table}")?;
+        }
+        write!(self.out, "{}", count(self.total, "row"))?;
         if self.shown < self.total {
             write!(
                 self.out,
@@ -93,6 +95,50 @@ impl<W: Write> ResultTable<W> {
         writeln!(self.out)?;
         Ok(self.out.flush()?)
     }
+}
+
+/// Wraps long values to fit a width. If that is not enough, each row becomes a table of its own.
+fn fit(mut rows: Table, width: Option<u16>) -> Vec<Table> {
+    let Some(width) = width else {
+        return vec![rows];
+    };
+    if wrap_to(&mut rows, width) || rows.is_empty() {
+        return vec![rows];
+    }
+    let titles = rows.header().into_iter().flat_map(Row::cell_iter);
+    let titles: Vec<_> = titles.map(Cell::content).collect();
+    let record = |(row, number): (&Row, u64)| {
+        let mut record = table([("row", false), (&number.to_string(), false)]);
+        let cells = titles.iter().zip(row.cell_iter());
+        record.add_rows(cells.map(|(title, cell)| [title.clone(), cell.content()]));
+        wrap_to(&mut record, width);
+        record
+    };
+    rows.row_iter().zip(1..).map(record).collect()
+}
+
+/// Whether the table fits, given that short values such as numbers must stay on one line.
+fn wrap_to(table: &mut Table, width: u16) -> bool {
+    let padded = |content: u16| content.min(MAX_UNWRAPPED_CHARACTERS) + 2;
+    let least: Vec<_> = table
+        .column_max_content_widths()
+        .into_iter()
+        .map(padded)
+        .collect();
+    let with_borders = least
+        .iter()
+        .map(|&width| usize::from(width) + 1)
+        .sum::<usize>()
+        + 1;
+    table
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(width)
+        .set_constraints(
+            least
+                .into_iter()
+                .map(|w| ColumnConstraint::LowerBoundary(Width::Fixed(w))),
+        );
+    with_borders <= usize::from(width)
 }
 
 fn cell(value: Option<&str>, cut: bool) -> String {
@@ -128,6 +174,26 @@ mod tests {
     use arrow::array::{ArrayRef, StringArray};
 
     use super::*;
+
+    #[test]
+    fn a_table_wraps_long_values_and_then_turns_on_its_side() {
+        let mut rows = table([("id", true), ("total", true), ("text", false)]);
+        rows.add_rows([["1234567890123", "0.12345678901234", &"x".repeat(100)]; 2]);
+        for (width, tables) in [(70, 1), (50, 2)] {
+            let fitted = fit(rows.clone(), Some(width));
+            assert_eq!(fitted.len(), tables);
+            let text = fitted[0].to_string();
+            assert!(
+                text.lines()
+                    .all(|line| line.chars().count() <= width.into()),
+                "{text}"
+            );
+            assert!(
+                text.contains("1234567890123") && text.contains("0.12345678901234"),
+                "{text}"
+            );
+        }
+    }
 
     #[test]
     fn a_terminal_is_told_what_was_left_out() {
