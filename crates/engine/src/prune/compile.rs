@@ -13,6 +13,7 @@ use datafusion::physical_expr::expressions::{
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use quadlake_geometry::field::{Edges, GeometryType};
 use quadlake_geometry::{Predicate, Shape};
+use quadlake_layout::read::Bound;
 
 use super::attribute::{Test, bound};
 use super::spatial::Relation;
@@ -105,7 +106,11 @@ fn attribute(expr: &Expr, schema: &Schema) -> Option<(usize, Test)> {
     } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
         let column = column(list.expr(), schema)?;
         let values = list.list().iter().map(|item| comparable(list.expr(), item));
-        let values = values.collect::<Option<_>>()?;
+        let values: Vec<_> = values.collect::<Option<_>>()?;
+        // Unlike `=`, DataFusion's `IN` tells -0.0 from 0.0, which ranges do not.
+        if (values.iter()).any(|value| bound(value) == Some(Bound::Float(0.0))) {
+            return None;
+        }
         Some((
             column,
             Test::In {

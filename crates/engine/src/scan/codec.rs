@@ -92,7 +92,8 @@ impl ScanExec {
                 }));
             }
         }
-        Self::new(
+        let partitions = (node.partitions as usize).max(1);
+        let scan = Self::new(
             Arc::new(Source {
                 name: node.table,
                 schema,
@@ -105,7 +106,9 @@ impl ScanExec {
             filter,
             groups,
             node.pruned.unwrap_or_default(),
-            node.partitions as usize,
-        )
+            partitions,
+        )?;
+        // The plan above counts on this many, however few row groups there are.
+        Ok(scan.changed(|spec| spec.partitions = partitions))
     }
 }

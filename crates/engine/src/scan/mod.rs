@@ -5,6 +5,10 @@ mod metrics;
 mod plan;
 mod run;
 mod statistics;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -43,7 +47,6 @@ struct Spec {
     groups: Arc<[Arc<StoredRowGroup>]>,
     /// The rest of the table, which planning has ruled out.
     pruned: ScanAmount,
-    /// The most partitions to use.
     partitions: usize,
 }
 
@@ -70,6 +73,7 @@ impl ScanExec {
         partitions: usize,
     ) -> Result<Self> {
         let schema = Arc::new(source.schema.project(&projection)?);
+        let partitions = partitions.min(groups.len()).max(1);
         let groups = groups.into();
         let spec = Spec {
             source,
@@ -83,10 +87,9 @@ impl ScanExec {
     }
 
     fn of(spec: Spec, schema: SchemaRef) -> Self {
-        let partitions = spec.partitions.min(spec.groups.len()).max(1);
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(partitions),
+            Partitioning::UnknownPartitioning(spec.partitions),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
@@ -105,36 +108,38 @@ impl ScanExec {
         Self::of(spec, Arc::clone(self.properties.eq_properties.schema()))
     }
 
-    /// The name of the table.
-    pub fn table(&self) -> &str {
-        &self.spec.source.name
-    }
-
     /// The number of row groups that planning has left to read.
     pub fn row_group_count(&self) -> usize {
         self.spec.groups.len()
     }
 
-    /// For each row group to read: the box of an output column, the rows, and the decoded size of
-    /// the output columns. The box is empty if all geometries are null or empty, and the whole
-    /// plane if the column is not geometry.
+    /// For each row group to read: the rows, and the decoded size of the output columns.
+    pub fn row_group_sizes(&self) -> Vec<(u64, u64)> {
+        let size = |group: &Arc<StoredRowGroup>| {
+            let bytes = |&column| group.stats().uncompressed_bytes(column);
+            (
+                group.summary.rows,
+                self.spec.projection.iter().map(bytes).sum(),
+            )
+        };
+        self.spec.groups.iter().map(size).collect()
+    }
+
+    /// For each row group to read: the box of an output column, and its
+    /// [sizes](Self::row_group_sizes). The box is empty if all geometries are null or empty, and
+    /// the whole plane if the column is not geometry.
     pub fn row_group_boxes(&self, column: usize) -> Vec<(Bbox, u64, u64)> {
         let column = self.spec.projection[column];
-        let describe = |group: &Arc<StoredRowGroup>| {
-            let stats = group.stats();
-            let bbox = stats.boxes(column).map_or(Bbox::PLANE, |boxes| boxes.bbox);
-            let bytes = self
-                .spec
-                .projection
-                .iter()
-                .map(|&c| stats.uncompressed_bytes(c));
-            (bbox, group.summary.rows, bytes.sum())
+        let describe = |(group, (rows, bytes)): (&Arc<StoredRowGroup>, _)| {
+            let boxes = group.stats().boxes(column);
+            (boxes.map_or(Bbox::PLANE, |boxes| boxes.bbox), rows, bytes)
         };
-        self.spec.groups.iter().map(describe).collect()
+        let groups = self.spec.groups.iter().zip(self.row_group_sizes());
+        groups.map(describe).collect()
     }
 
     /// A scan of the row groups for whose index, as in [`row_group_boxes`](Self::row_group_boxes),
-    /// `keep` is true.
+    /// `keep` is true. It has as many partitions as this one.
     pub fn with_row_groups(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
         self.changed(|spec| {
             let kept: Vec<_> = (0..spec.groups.len()).filter(|&i| keep(i)).collect();

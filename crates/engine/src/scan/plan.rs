@@ -85,8 +85,7 @@ impl ExecutionPlan for ScanExec {
         _: &[Arc<Statistics>],
         args: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
-        let partitions = self.properties.partitioning.partition_count();
-        let parts = args.partition().map_or(1, |_| partitions);
+        let parts = args.partition().map_or(1, |_| self.spec.partitions);
         Ok(Arc::new(self.spec.statistics(parts)))
     }
 

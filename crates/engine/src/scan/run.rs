@@ -32,7 +32,6 @@ const TURN: Duration = Duration::from_millis(1);
 pub(super) struct Run {
     spec: Arc<Spec>,
     schema: SchemaRef,
-    partitions: usize,
     /// Compiled at the first poll, when subqueries have run.
     condition: OnceLock<Condition>,
     next_group: AtomicUsize,
@@ -44,7 +43,6 @@ impl Run {
         Arc::new(Self {
             spec: Arc::clone(&scan.spec),
             schema: scan.schema(),
-            partitions: scan.properties.partitioning.partition_count(),
             condition: OnceLock::new(),
             next_group: AtomicUsize::new(0),
             metrics: ScanMetrics::new(&scan.metrics, &scan.spec),
@@ -85,7 +83,7 @@ impl Run {
 
     /// Whether a partition can take one more row group without leaving another idle.
     fn has_plenty(&self) -> bool {
-        self.next_group.load(Ordering::Relaxed) + self.partitions <= self.spec.groups.len()
+        self.next_group.load(Ordering::Relaxed) + self.spec.partitions <= self.spec.groups.len()
     }
 
     async fn read(self: Arc<Self>, stored: Arc<StoredRowGroup>) -> Result<Option<RecordBatch>> {
