@@ -61,24 +61,42 @@ impl Segment {
         self.side(other.start) as i8 * self.side(other.end) as i8
     }
 
-    /// Never less than the squared distance of the point from the segment's box, however it
-    /// rounds, so that pruning by boxes cannot change a result.
+    /// The squared distance of a point that is nearest to neither end.
     #[inline]
-    pub fn distance_squared(&self, point: Coord) -> f64 {
-        let dot = |a: Coord, b: Coord| a.x * b.x + a.y * b.y;
-        let along = self.end - self.start;
-        let (from_start, from_end) = (point - self.start, point - self.end);
-        let to_ends = min(dot(from_start, from_start), dot(from_end, from_end));
-        if !(dot(from_start, along) > 0.0 && dot(from_end, along) < 0.0) {
-            return to_ends;
-        }
+    fn perpendicular_squared(&self, point: Coord) -> f64 {
         let to_box = self.bbox().distance_squared(&Bbox::point(point.x, point.y));
+        let (along, offset) = (self.end - self.start, point - self.start);
         if along.x == 0.0 || along.y == 0.0 {
             return to_box;
         }
-        let cross = along.x * from_start.y - along.y * from_start.x;
-        min(to_ends, max(to_box, cross * cross / dot(along, along)))
+        let cross = along.x * offset.y - along.y * offset.x;
+        max(to_box, cross * cross / dot(along, along))
     }
+}
+
+/// The squared distance from a point to the segments between some vertices. However it rounds, it
+/// is never less than that to their box, so pruning by boxes cannot change a result.
+#[inline]
+pub(crate) fn distance_squared(coords: &[Coord], point: Coord) -> f64 {
+    let mut to_start = coords[0] - point;
+    let mut start_squared = dot(to_start, to_start);
+    let mut best = start_squared;
+    for segment in segments(coords) {
+        let to_end = segment.end - point;
+        let end_squared = dot(to_end, to_end);
+        best = min(best, end_squared);
+        // The angles at both ends are acute.
+        if dot(to_start, to_end) < min(start_squared, end_squared) {
+            best = min(best, segment.perpendicular_squared(point));
+        }
+        (to_start, start_squared) = (to_end, end_squared);
+    }
+    best
+}
+
+#[inline]
+fn dot(a: Coord, b: Coord) -> f64 {
+    a.x * b.x + a.y * b.y
 }
 
 /// The segments between consecutive vertices.

@@ -84,7 +84,9 @@ impl<'a, F: Fn(&Matrix) -> bool> Relation<'a, F> {
             })?;
         }
         let common = a.bbox().intersection(&b.bbox());
-        edge_pairs(a, b, &common, |_, _| true, |a, b| self.visit_contacts(a, b))?;
+        // Nothing changes along two identical paths, unless another path meets them.
+        let differ = |a_path: &Path, b_path: &Path| a.vertices(a_path) != b.vertices(b_path);
+        edge_pairs(a, b, &common, differ, |a, b| self.visit_contacts(a, b))?;
         // The boundary of a union also turns where its own rings meet.
         for shape in [a, b].into_iter().filter(|shape| shape.is_union()) {
             let distinct_rings =

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::run::{FANOUT, Run};
+use super::run::{FANOUT, LEAF, Run};
 use super::{Location, Shape, stop_if};
 use crate::bbox::min;
+use crate::segment::distance_squared;
 use crate::{Bbox, Coord, Predicate};
 
 impl Shape {
@@ -14,6 +15,9 @@ impl Shape {
     pub fn distance_to_point(&self, point: Coord) -> f64 {
         if self.locate(point) != Location::Exterior {
             return 0.0;
+        }
+        if self.paths.len() == 1 && self.coords.len() <= LEAF + 1 {
+            return distance_squared(&self.coords, point).sqrt();
         }
         let mut search = Search::nearest();
         let _ = search.shape_to_point(self, point);
@@ -91,7 +95,7 @@ impl Search {
                 search.run_to_point(child, point)
             });
         }
-        self.offer(leaf_to_point(run, point))
+        self.offer(distance_squared(run.coords, point))
     }
 
     fn run_to_run(&mut self, a: Run<'_>, b: Run<'_>) -> ControlFlow<()> {
@@ -105,7 +109,7 @@ impl Search {
         for (leaf, other) in [(a, b), (b, a)] {
             for &vertex in other.coords {
                 if leaf.bbox.distance_squared(&Bbox::point(vertex.x, vertex.y)) < self.best {
-                    self.offer(leaf_to_point(leaf, vertex))?;
+                    self.offer(distance_squared(leaf.coords, vertex))?;
                 }
             }
         }
@@ -174,11 +178,4 @@ impl Search {
             visit(self, children.get(nearest))?;
         }
     }
-}
-
-#[inline]
-fn leaf_to_point(leaf: Run<'_>, point: Coord) -> f64 {
-    leaf.segments().fold(f64::INFINITY, |best, segment| {
-        min(best, segment.distance_squared(point))
-    })
 }

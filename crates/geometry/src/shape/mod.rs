@@ -24,7 +24,8 @@ use crate::{Bbox, Coord, RTree};
 ///
 /// Any geometry makes a shape. An open ring is closed, a vertex with a NaN is dropped, a line of
 /// no length is a point, and the ordinates of lines and rings are clamped to ±1e75, past which
-/// exact arithmetic would overflow. The inside of a ring that crosses itself follows the even-odd
+/// exact arithmetic would overflow; it underflows on nonzero ordinates below 1e-60.
+/// The inside of a ring that crosses itself follows the even-odd
 /// rule, and a collection is the union of its parts.
 #[derive(Clone, Debug, Default)]
 pub struct Shape {

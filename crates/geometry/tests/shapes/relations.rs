@@ -1,6 +1,6 @@
 //! Predicates, point location and distance on seeded and on malformed shapes.
 
-use geo::{Distance, Euclidean, Geometry, Intersects, Rect};
+use geo::{Distance, Euclidean, Geometry, Intersects, MapCoords, Rect};
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 use quadlake_geometry::{Bbox, BoxLocation, Coord, Location, Predicate, Shape};
 use rand::prelude::*;
@@ -69,6 +69,25 @@ fn relations_equal_brute_force_with_few_vertices_and_with_many() {
         let [a, b] = [0, 1].map(|side| densified(&pair[side], 1 << grid.rng.random_range(0..8)));
         assert_predicates_follow(&matrix, &a, &b, &pair);
         assert!(Predicate::Equals.test(&a, &shape_of(&pair[0])), "{pair:?}");
+    }
+}
+
+#[test]
+fn an_exact_shear_that_leaves_only_slivers_changes_no_relation() {
+    for seed in 0..3000 {
+        let mut grid = Grid::new(seed);
+        let pair = [grid.any(), grid.any()];
+        // The determinant is 1, and every ordinate stays a whole number below 2^53.
+        let n = grid.rng.random_range(1u64 << 40..1 << 48) as f64;
+        let shear = |Coord { x, y }| Coord {
+            x: n * x + (n - 1.0) * y,
+            y: (n + 1.0) * x + n * y,
+        };
+        let [a, b] = pair
+            .each_ref()
+            .map(|geometry| shape_of(&geometry.map_coords(shear)));
+        let matrix = shape_of(&pair[0]).relate(&shape_of(&pair[1])).to_string();
+        assert_predicates_follow(&matrix, &a, &b, &pair);
     }
 }
 
