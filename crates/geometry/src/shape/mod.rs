@@ -22,11 +22,12 @@ use crate::{Bbox, Coord, RTree};
 /// The index costs little more than reading the vertices does, so every shape has one, and a shape
 /// never changes as it is probed: threads share it freely.
 ///
-/// Any geometry makes a shape. An open ring is closed, a vertex with a NaN is dropped, a line of
-/// no length is a point, and the ordinates of lines and rings are clamped to ±1e75, past which
-/// exact arithmetic would overflow; it underflows on nonzero ordinates below 1e-60.
-/// The inside of a ring that crosses itself follows the even-odd
-/// rule, and a collection is the union of its parts.
+/// Any geometry makes a shape. An open ring is closed, a vertex with a NaN is dropped, and a line
+/// of no length is a point. The inside of a ring that crosses itself follows the even-odd rule,
+/// and a collection is the union of its parts.
+///
+/// Answers are exact for ordinates that are 0 or between 1e-60 and 1e75 in magnitude. Larger ones
+/// in lines and rings are clamped, so an infinite window still works.
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
     bbox: Bbox,
