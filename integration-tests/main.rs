@@ -2,6 +2,8 @@
 //!
 //! All modules are one test binary, because each binary links the whole engine.
 
+mod cases;
 mod command_line;
 mod harness;
 mod serving;
+mod sql_safety;

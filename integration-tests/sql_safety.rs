@@ -87,10 +87,7 @@ fn statements_past_a_limit_are_refused() {
             format!("SELECT {}1", "(".repeat(100_000)),
             "the limit is 64",
         ),
-        (
-            format!("SELECT {}true", "NOT ".repeat(500)),
-            "the limit is 64",
-        ),
+        (format!("SELECT {}1", "- ".repeat(500)), "the limit is 64"),
         (
             format!("SELECT 1, 2{}", " UNION SELECT 1, 2".repeat(50_000)),
             "the limit is 256",
@@ -99,6 +96,7 @@ fn statements_past_a_limit_are_refused() {
             format!("SELECT 1 FROM {}", tables.join(",")),
             "the limit is 256",
         ),
+        (format!("SELECT {}+", "CAST(".repeat(40)), "syntax error"),
         ("SELECT $4000000000".into(), "$1 to $65535"),
     ] {
         long_sql(&server, &sql).fails_with(&[message]);

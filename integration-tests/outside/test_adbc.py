@@ -51,7 +51,9 @@ def test_the_crs_survives(cursor: dbapi.Cursor, sql: str) -> None:
 
 
 def test_nested_values_arrive_without_views(cursor: dbapi.Cursor) -> None:
-    cursor.execute("SELECT array_agg(name) AS l, {'n': min(name)} AS s FROM grid WHERE id = 7")
+    cursor.execute(
+        "SELECT array_agg(name) AS l, named_struct('n', min(name)) AS s FROM grid WHERE id = 7"
+    )
     table = cursor.fetch_arrow_table()
 
     assert table.to_pylist() == [{"l": ["p7"], "s": {"n": "p7"}}]

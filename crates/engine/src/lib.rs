@@ -1,6 +1,7 @@
 //! Tables, pruned scans and spatial joins for DataFusion.
 
 pub mod catalog;
+mod client_schema;
 mod engine;
 pub mod join;
 mod prune;
@@ -8,5 +9,6 @@ pub mod scan;
 pub mod session;
 mod statement;
 
+pub use client_schema::client_schema;
 pub use engine::{Description, Engine, Query, unknown_table};
 pub use statement::Statement;

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteContext, IpcWriteOptions};
 use arrow_flight::{FlightData, IpcMessage, SchemaAsIpc};
 use bytes::Bytes;
-use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use quadlake_rpc::Result;
 
 use crate::error::from_engine;
@@ -18,35 +17,6 @@ use crate::error::from_engine;
 const MAX_MESSAGE_BYTES: usize = 4_000_000;
 /// The aim in cutting a batch, low enough that uneven rows rarely call for a second cut.
 const PIECE_BYTES: usize = 2_000_000;
-
-/// The schema as clients get it: without views and dictionaries, which many cannot read.
-pub(crate) fn client_schema(schema: &Schema) -> SchemaRef {
-    Arc::new(Schema::new(
-        schema.fields().iter().map(client_field).collect::<Vec<_>>(),
-    ))
-}
-
-fn client_field(field: &FieldRef) -> FieldRef {
-    let mut field = Field::clone(field).with_data_type(client_type(field.data_type()));
-    field.metadata_mut().remove(PARQUET_FIELD_ID_META_KEY);
-    Arc::new(field)
-}
-
-fn client_type(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Utf8View => DataType::Utf8,
-        DataType::BinaryView => DataType::Binary,
-        DataType::Dictionary(_, values) => client_type(values),
-        DataType::List(item) | DataType::ListView(item) => DataType::List(client_field(item)),
-        DataType::LargeList(item) | DataType::LargeListView(item) => {
-            DataType::LargeList(client_field(item))
-        }
-        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(client_field(item), *size),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(client_field).collect()),
-        DataType::Map(entries, sorted) => DataType::Map(client_field(entries), *sorted),
-        other => other.clone(),
-    }
-}
 
 /// The first message of a stream.
 pub(crate) fn schema_message(schema: &Schema) -> FlightData {
@@ -67,7 +37,7 @@ pub(crate) struct Messages {
 }
 
 impl Messages {
-    /// `schema` is the batch's [`client_schema`].
+    /// `schema` is the batch's [`client_schema`](quadlake_engine::client_schema).
     pub(crate) fn new(batch: RecordBatch, schema: SchemaRef) -> Self {
         let pieces = Vec::from_iter((batch.num_rows() > 0).then_some(batch));
         Self { schema, pieces }
@@ -138,6 +108,7 @@ mod tests {
     use arrow::array::{ArrayRef, BinaryViewArray};
     use arrow::compute::concat_batches;
     use arrow_flight::utils::flight_data_to_batches;
+    use quadlake_engine::client_schema;
     use rand::rngs::StdRng;
     use rand::{Rng, SeedableRng};
 

@@ -13,10 +13,11 @@ use bytes::Bytes;
 use datafusion::catalog::TableProvider;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use prost::Message;
+use quadlake_engine::client_schema;
 use quadlake_rpc::{CatalogClient, Channel, Error, MAX_MESSAGE_BYTES, Result, Warehouse};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::encode::{client_schema, schema_bytes};
+use crate::encode::schema_bytes;
 use crate::error::{catch_panic, from_engine};
 use crate::flight_sql::FlightSql;
 use crate::handle::Handle;

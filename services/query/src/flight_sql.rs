@@ -19,11 +19,11 @@ use arrow_flight::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use quadlake_engine::Statement;
+use quadlake_engine::{Statement, client_schema};
 use quadlake_rpc::{Channel, Error};
 use tonic::{Request, Response, Status};
 
-use crate::encode::{Messages, client_schema, schema_bytes, schema_message};
+use crate::encode::{Messages, schema_bytes, schema_message};
 use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
 use crate::handle::Handle;

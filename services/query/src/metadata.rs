@@ -12,10 +12,10 @@ use arrow_flight::sql::{
 };
 use datafusion::catalog::TableProvider;
 use quadlake_engine::catalog::Tables;
+use quadlake_engine::client_schema;
 use quadlake_engine::session::{CATALOG, SCHEMA};
 use quadlake_rpc::{Error, Result};
 
-use crate::encode::client_schema;
 use crate::error::from_engine;
 
 const TABLE_TYPE: &str = "TABLE";

@@ -13,10 +13,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use quadlake_engine::catalog::Tables;
-use quadlake_engine::{Description, Engine, Query, Statement, session};
+use quadlake_engine::{Description, Engine, Query, Statement, client_schema, session};
 use quadlake_rpc::{CatalogClient, Result};
 
-use crate::encode::client_schema;
 use crate::error::from_engine;
 use crate::handle::Handle;
 use crate::pools::Pools;

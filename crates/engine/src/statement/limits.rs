@@ -132,5 +132,7 @@ pub(super) fn explain_nesting(error: DataFusionError) -> DataFusionError {
 }
 
 fn too_nested() -> DataFusionError {
-    plan_datafusion_err!("the statement nests too deeply; the limit is {MAX_NESTING} levels")
+    plan_datafusion_err!(
+        "the statement nests too deeply (the limit is {MAX_NESTING} levels), or has a syntax error deep inside"
+    )
 }

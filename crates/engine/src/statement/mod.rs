@@ -1,6 +1,8 @@
 //! From a client's SQL text to a logical plan.
 
 mod context;
+mod describe;
+mod dialect;
 mod limits;
 mod names;
 mod parameters;
@@ -16,13 +18,13 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::{DFParserBuilder, Statement as Syntax};
 use datafusion::sql::planner::{ParserOptions, SqlToRel};
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::Tokenizer;
 
 use crate::catalog::Tables;
 use context::Context;
 pub(crate) use context::Snapshots;
+use dialect::LinearPostgres;
 
 /// One parsed SQL statement that only reads, and is within the limits on size.
 #[derive(Debug)]
@@ -36,7 +38,7 @@ impl Statement {
     /// Parses `sql` in the PostgreSQL dialect.
     pub fn parse(sql: &str) -> Result<Self> {
         limits::check_length(sql)?;
-        let dialect = PostgreSqlDialect {};
+        let dialect = LinearPostgres::for_text(sql);
         let tokens = Tokenizer::new(&dialect, sql)
             .tokenize_with_location()
             .map_err(ParserError::from)?;
@@ -60,6 +62,9 @@ impl Statement {
         read_only::check(body)?;
         limits::check_tables(body)?;
         let parameter_count = parameters::count(body)?;
+        if parameter_count > 0 {
+            parameters::name_columns(body);
+        }
         Ok(Self {
             syntax,
             parameter_count,
@@ -100,11 +105,14 @@ impl Statement {
                 context.add_planner(parameters::bind(body(&mut syntax)?, values));
             }
         }
-        let plan = names::plan_in_any_case(syntax, |syntax, collect_spans| {
-            let options = ParserOptions::from(&state.config_options().sql_parser)
-                .with_collect_spans(collect_spans);
+        let plan = names::plan_in_any_case(syntax, |syntax| {
+            let options = ParserOptions::from(&state.config_options().sql_parser);
             SqlToRel::new_with_options(&context, options).statement_to_plan(syntax)
         })?;
+        let plan = match plan {
+            LogicalPlan::DescribeTable(table) => describe::columns(&table.schema)?,
+            plan => plan,
+        };
         Ok((plan, context.into_snapshots()))
     }
 }

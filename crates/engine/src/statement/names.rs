@@ -1,13 +1,13 @@
 //! Unquoted names match in any letter case, where only one name fits.
 //!
 //! DataFusion folds an unquoted name to lower case and looks for exactly that. Only it knows
-//! which columns are in scope where, and says so when it finds none: then the name is respelled
-//! and the statement planned again.
+//! which columns are in scope where, and lists them when it finds none: then the name is
+//! respelled and the statement planned again.
 
 use std::ops::ControlFlow;
 
 use datafusion::common::utils::quote_identifier;
-use datafusion::common::{Column, DataFusionError, Result, SchemaError, Span, plan_err};
+use datafusion::common::{Column, DataFusionError, Result, SchemaError, plan_err};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement as Syntax;
 use datafusion::sql::sqlparser::ast::{
@@ -16,8 +16,10 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::body;
 
-/// Each round mends at least one name; a select list's names are all mended in one.
-const MAX_ROUNDS: usize = 200;
+const MAX_PLANS: usize = 1000;
+
+/// A name that no column has.
+const PROBE: &str = "\0";
 
 /// The one of `candidates` that `name` spells in another letter case.
 pub(super) fn only_match<'a>(
@@ -38,33 +40,57 @@ pub(super) fn only_match<'a>(
     }
 }
 
-/// Calls `plan(syntax, collect_spans)` until no unknown column is left that can be respelled.
+/// Calls `plan` until no unknown column is left that can be respelled.
 pub(super) fn plan_in_any_case(
     mut syntax: Syntax,
-    plan: impl Fn(Syntax, bool) -> Result<LogicalPlan>,
+    plan: impl Fn(Syntax) -> Result<LogicalPlan>,
 ) -> Result<LogicalPlan> {
-    // Spans slow down every later step, so the first try goes without.
-    match plan(syntax.clone(), false) {
-        Err(error) if error.iter().any(|e| unknown_column(e).is_some()) => {}
-        outcome => return outcome,
-    }
-    for _ in 0..MAX_ROUNDS {
-        let Err(errors) = plan(syntax.clone(), true) else {
-            return plan(syntax, false);
+    let mut plans = 0;
+    let mut try_plan = |syntax: Syntax| {
+        plans += 1;
+        if plans > MAX_PLANS {
+            return plan_err!(
+                "too many names differ in case from their columns; put them in double quotes"
+            );
+        }
+        Ok(plan(syntax))
+    };
+    loop {
+        let errors = match try_plan(syntax.clone())? {
+            Ok(plan) => return Ok(plan),
+            Err(errors) => errors,
         };
         let mut respelled = false;
-        for error in errors.iter() {
-            respelled |= respell(&mut syntax, error)?;
+        for (column, scope) in errors.iter().filter_map(unknown_column) {
+            let Some(spelling) = spelling(column, scope)? else {
+                continue;
+            };
+            let count = uses(&mut syntax, column, None)?;
+            // Last first, since a use that is mended no longer counts.
+            for index in (0..count).rev() {
+                // The error does not say which use is meant, and elsewhere the name may be an
+                // alias or another table's column. A name that cannot be found shows its scope.
+                let in_scope = count == 1 || {
+                    let mut probe = syntax.clone();
+                    uses(&mut probe, column, Some((index, PROBE)))?;
+                    try_plan(probe)?.is_err_and(|errors| {
+                        let mut unknown = errors.iter().filter_map(unknown_column);
+                        unknown.any(|(name, found)| name.name == PROBE && found == scope)
+                    })
+                };
+                if in_scope {
+                    uses(&mut syntax, column, Some((index, spelling)))?;
+                    respelled = true;
+                }
+            }
         }
         if !respelled {
             return Err(errors);
         }
     }
-    plan_err!(
-        "over {MAX_ROUNDS} names differ in case from their columns; put them in double quotes"
-    )
 }
 
+/// The column that `error` could not find, and those in scope.
 fn unknown_column(error: &DataFusionError) -> Option<(&Column, &[Column])> {
     match error.find_root() {
         DataFusionError::SchemaError(cause, _) => match cause.as_ref() {
@@ -78,63 +104,56 @@ fn unknown_column(error: &DataFusionError) -> Option<(&Column, &[Column])> {
     }
 }
 
-/// Mends the name that `error` is about, and says whether there was one to mend.
-fn respell(syntax: &mut Syntax, error: &DataFusionError) -> Result<bool> {
-    let Some((column, in_scope)) = unknown_column(error) else {
-        return Ok(false);
-    };
-    let table = column.relation.as_ref().map(|relation| relation.table());
-    let candidates = in_scope
+fn table(column: &Column) -> Option<&str> {
+    column.relation.as_ref().map(|relation| relation.table())
+}
+
+fn spelling<'a>(column: &Column, scope: &'a [Column]) -> Result<Option<&'a str>> {
+    let candidates = scope
         .iter()
-        .filter(|c| table.is_none() || c.relation.as_ref().map(|r| r.table()) == table)
-        .map(Column::name);
-    let Some(spelling) = only_match(&column.name, candidates)? else {
-        return Ok(false);
-    };
-    let mut respell = Respell {
-        table,
-        name: &column.name,
-        spelling,
-        span: error.diagnostic().and_then(|diagnostic| diagnostic.span),
-        done: false,
-    };
-    let _ = body(syntax)?.visit(&mut respell);
-    Ok(respell.done)
+        .filter(|c| table(column).is_none() || table(c) == table(column));
+    only_match(&column.name, candidates.map(Column::name))
 }
 
-struct Respell<'a> {
-    table: Option<&'a str>,
-    name: &'a str,
-    spelling: &'a str,
-    /// Where the name stands. If that is not known, it is mended wherever it stands.
-    span: Option<Span>,
-    done: bool,
+/// Counts the unquoted uses of `column`, and gives the one at an index another spelling.
+fn uses(syntax: &mut Syntax, column: &Column, respell: Option<(usize, &str)>) -> Result<usize> {
+    let mut uses = Uses {
+        column,
+        respell,
+        count: 0,
+    };
+    let _ = body(syntax)?.visit(&mut uses);
+    Ok(uses.count)
 }
 
-impl Respell<'_> {
-    fn mend(&mut self, ident: &mut Ident) {
-        let end = Span::try_from_sqlparser_span(ident.span).map(|span| span.end);
-        if ident.quote_style.is_none()
-            && ident.value.eq_ignore_ascii_case(self.name)
-            && self.span.is_none_or(|span| Some(span.end) == end)
-        {
-            *ident = Ident::with_quote_and_span('"', ident.span, self.spelling);
-            self.done = true;
+struct Uses<'a> {
+    column: &'a Column,
+    respell: Option<(usize, &'a str)>,
+    count: usize,
+}
+
+impl Uses<'_> {
+    fn see(&mut self, ident: &mut Ident) {
+        if ident.quote_style.is_none() && ident.value.eq_ignore_ascii_case(&self.column.name) {
+            if let Some((_, spelling)) = self.respell.filter(|(index, _)| *index == self.count) {
+                *ident = Ident::with_quote('"', spelling);
+            }
+            self.count += 1;
         }
     }
 }
 
-impl VisitorMut for Respell<'_> {
+impl VisitorMut for Uses<'_> {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        match (expr, self.table) {
-            (Expr::Identifier(name), None) => self.mend(name),
+        match (expr, table(self.column)) {
+            (Expr::Identifier(name), None) => self.see(name),
             (Expr::CompoundIdentifier(parts), Some(table)) => {
                 if let [.., qualifier, name] = &mut parts[..]
                     && qualifier.value.eq_ignore_ascii_case(table)
                 {
-                    self.mend(name);
+                    self.see(name);
                 }
             }
             _ => {}
@@ -155,7 +174,7 @@ impl VisitorMut for Respell<'_> {
             {
                 for part in columns.iter_mut().flat_map(|column| &mut column.0) {
                     if let ObjectNamePart::Identifier(name) = part {
-                        self.mend(name);
+                        self.see(name);
                     }
                 }
             }

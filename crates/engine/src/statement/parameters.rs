@@ -11,7 +11,8 @@ use datafusion::common::{DFSchema, Result, plan_datafusion_err};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, Statement, Value, visit_expressions, visit_expressions_mut,
+    self, BinaryOperator, Ident, Select, SelectItem, Statement, Value, Visit, VisitMut, VisitorMut,
+    visit_expressions, visit_expressions_mut,
 };
 
 use super::walked;
@@ -21,10 +22,10 @@ const MAX_PARAMETERS: usize = 65_535;
 /// An operator that SQL text cannot spell.
 const BIND: &str = "bound to";
 
-/// The highest `n` among the statement's `$n`.
-pub(super) fn count(statement: &Statement) -> Result<usize> {
+/// The highest `n` among the `$n` in `syntax`.
+pub(super) fn count(syntax: &impl Visit) -> Result<usize> {
     let mut count = 0;
-    walked(visit_expressions(statement, |expr| {
+    walked(visit_expressions(syntax, |expr| {
         if let Some(name) = placeholder(expr) {
             let Some(index) = index(name) else {
                 return ControlFlow::Break(plan_datafusion_err!(
@@ -36,6 +37,30 @@ pub(super) fn count(statement: &Statement) -> Result<usize> {
         ControlFlow::Continue(())
     }))?;
     Ok(count)
+}
+
+/// Names each result column that has a parameter by its SQL text. DataFusion would name it by the
+/// value, which changes between executions and may be that of another column.
+pub(super) fn name_columns(statement: &mut Statement) {
+    struct Namer;
+    impl VisitorMut for Namer {
+        type Break = ();
+        fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+            for item in &mut select.projection {
+                if let SelectItem::UnnamedExpr(expr) = item
+                    && count(expr).is_ok_and(|count| count > 0)
+                {
+                    let alias = Ident::with_quote('"', expr.to_string());
+                    *item = SelectItem::ExprWithAlias {
+                        expr: expr.clone(),
+                        alias,
+                    };
+                }
+            }
+            ControlFlow::Continue(())
+        }
+    }
+    let _ = VisitMut::visit(statement, &mut Namer);
 }
 
 /// Marks each parameter of `statement` for the returned planner, which turns it into its value.
