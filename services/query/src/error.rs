@@ -25,7 +25,14 @@ pub(crate) fn from_engine(error: impl Into<DataFusionError>) -> Error {
         DataFusionError::Plan(why)
         | DataFusionError::Execution(why)
         | DataFusionError::Configuration(why) => Error::InvalidArgument(without_prefixes(why)),
-        DataFusionError::SchemaError(cause, _) => Error::InvalidArgument(cause.to_string()),
+        DataFusionError::SchemaError(cause, _) => {
+            // One line advises a setting that clients do not have.
+            let message = cause.to_string();
+            let lines = message
+                .lines()
+                .filter(|line| !line.contains("enable_ident_normalization"));
+            Error::InvalidArgument(lines.collect::<Vec<_>>().join("\n"))
+        }
         DataFusionError::NotImplemented(what) => {
             Error::Unimplemented(format!("not supported: {what}"))
         }

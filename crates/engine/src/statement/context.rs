@@ -137,6 +137,20 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// The tables' columns that an unquoted name does not match as it is folded.
+    pub(super) fn capitalized_columns(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for table in self.providers.values() {
+            let schema = table.schema();
+            let all = schema.fields().iter().map(|field| field.name());
+            names.extend(
+                all.filter(|name| name.bytes().any(|b| b.is_ascii_uppercase()))
+                    .cloned(),
+            );
+        }
+        names
+    }
+
     pub(super) fn add_planner(&mut self, planner: Arc<dyn ExprPlanner>) {
         self.planners.insert(0, planner);
     }

@@ -105,7 +105,7 @@ impl Statement {
                 context.add_planner(parameters::bind(body(&mut syntax)?, values));
             }
         }
-        let plan = names::plan_in_any_case(syntax, |syntax| {
+        let plan = names::plan_in_any_case(syntax, &context.capitalized_columns(), |syntax| {
             let options = ParserOptions::from(&state.config_options().sql_parser);
             SqlToRel::new_with_options(&context, options).statement_to_plan(syntax)
         })?;

@@ -6,9 +6,10 @@
 
 use std::ops::ControlFlow;
 
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::utils::quote_identifier;
 use datafusion::common::{Column, DataFusionError, Result, SchemaError, plan_err};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::sql::parser::Statement as Syntax;
 use datafusion::sql::sqlparser::ast::{
     Expr, Ident, JoinConstraint, JoinOperator, ObjectNamePart, Select, VisitMut, VisitorMut,
@@ -40,9 +41,11 @@ pub(super) fn only_match<'a>(
     }
 }
 
-/// Calls `plan` until no unknown column is left that can be respelled.
+/// Calls `plan` until no unknown column is left that can be respelled. `capitalized` are the
+/// columns of the statement's tables whose names are not in lower case.
 pub(super) fn plan_in_any_case(
     mut syntax: Syntax,
+    capitalized: &[String],
     plan: impl Fn(Syntax) -> Result<LogicalPlan>,
 ) -> Result<LogicalPlan> {
     let mut plans = 0;
@@ -57,12 +60,12 @@ pub(super) fn plan_in_any_case(
     };
     loop {
         let errors = match try_plan(syntax.clone())? {
-            Ok(plan) => return Ok(plan),
+            Ok(plan) => return prefer_inner_columns(syntax, plan, capitalized, try_plan),
             Err(errors) => errors,
         };
         let mut respelled = false;
         for (column, scope) in errors.iter().filter_map(unknown_column) {
-            let Some(spelling) = spelling(column, scope)? else {
+            let Some(spelling) = spelling(column, scope, capitalized)? else {
                 continue;
             };
             let count = uses(&mut syntax, column, None)?;
@@ -90,6 +93,51 @@ pub(super) fn plan_in_any_case(
     }
 }
 
+/// In a subquery, `id` means its own table's "ID" before it means the outer query's "id".
+fn prefer_inner_columns(
+    mut syntax: Syntax,
+    mut plan: LogicalPlan,
+    capitalized: &[String],
+    mut try_plan: impl FnMut(Syntax) -> Result<Result<LogicalPlan>>,
+) -> Result<LogicalPlan> {
+    if capitalized.is_empty() {
+        return Ok(plan);
+    }
+    let mut outer = outer_references(&plan)?;
+    for spelling in capitalized {
+        let column = Column::new_unqualified(spelling.to_ascii_lowercase());
+        if !outer.contains(&column.name) {
+            continue;
+        }
+        for index in (0..uses(&mut syntax, &column, None)?).rev() {
+            let mut respelled = syntax.clone();
+            uses(&mut respelled, &column, Some((index, spelling)))?;
+            if let Ok(other) = try_plan(respelled.clone())? {
+                let left = outer_references(&other)?;
+                if left.len() < outer.len() {
+                    (syntax, plan, outer) = (respelled, other, left);
+                }
+            }
+        }
+    }
+    Ok(plan)
+}
+
+fn outer_references(plan: &LogicalPlan) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        node.apply_expressions(|expr| {
+            expr.apply(|expr| {
+                if let logical_expr::Expr::OuterReferenceColumn(_, column) = expr {
+                    names.push(column.name.clone());
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    Ok(names)
+}
+
 /// The column that `error` could not find, and those in scope.
 fn unknown_column(error: &DataFusionError) -> Option<(&Column, &[Column])> {
     match error.find_root() {
@@ -108,11 +156,19 @@ fn table(column: &Column) -> Option<&str> {
     column.relation.as_ref().map(|relation| relation.table())
 }
 
-fn spelling<'a>(column: &Column, scope: &'a [Column]) -> Result<Option<&'a str>> {
+fn spelling<'a>(
+    column: &Column,
+    scope: &'a [Column],
+    capitalized: &'a [String],
+) -> Result<Option<&'a str>> {
     let candidates = scope
         .iter()
         .filter(|c| table(column).is_none() || table(c) == table(column));
-    only_match(&column.name, candidates.map(Column::name))
+    match only_match(&column.name, candidates.map(Column::name))? {
+        // The scope that a subquery reports leaves out the outer query's columns.
+        None => only_match(&column.name, capitalized.iter().map(String::as_str)),
+        found => Ok(found),
+    }
 }
 
 /// Counts the unquoted uses of `column`, and gives the one at an index another spelling.
