@@ -1,5 +1,7 @@
 //! Tables, pruned scans and spatial joins for DataFusion.
 
+mod aggregate;
+mod block_file;
 pub mod catalog;
 mod client_schema;
 mod engine;

@@ -19,6 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
+use crate::aggregate::AggregateInBuckets;
 use crate::join::{self, NearestJoinPlanner};
 
 use filter_above_totals::FilterAboveTotals;
@@ -46,6 +47,7 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
         }
     }
     join::register(quadlake_functions::register(builder))
+        .with_physical_optimizer_rule(Arc::new(AggregateInBuckets))
 }
 
 fn config() -> SessionConfig {

@@ -1,37 +1,72 @@
 //! Convex hulls by the monotone chain, in buffers that serve one geometry after another.
 
 use geo::kernels::{Kernel, Orientation, RobustKernel};
-use quadlake_geometry::WkbError;
-use quadlake_geometry::wkb::{self, Position};
+use quadlake_geometry::wkb::{self, Coords, Position};
+use quadlake_geometry::{Coord, WkbError};
 
-#[derive(Default)]
-pub(crate) struct Hull {
-    points: Vec<Position>,
-    ring: Vec<Position>,
+/// What a hull keeps of each vertex.
+pub(crate) trait Vertex: Copy {
+    fn read(coords: Coords<'_>, out: &mut Vec<Self>);
+    fn xy(&self) -> Coord;
 }
 
-impl Hull {
+impl Vertex for Coord {
+    #[inline]
+    fn read(coords: Coords<'_>, out: &mut Vec<Self>) {
+        coords.append_to(out);
+    }
+
+    fn xy(&self) -> Coord {
+        *self
+    }
+}
+
+impl Vertex for Position {
+    fn read(coords: Coords<'_>, out: &mut Vec<Self>) {
+        out.extend(coords.positions());
+    }
+
+    fn xy(&self) -> Coord {
+        Position::xy(self)
+    }
+}
+
+pub(crate) struct Hull<V> {
+    points: Vec<V>,
+    ring: Vec<V>,
+}
+
+impl<V: Vertex> Hull<V> {
+    pub fn new() -> Self {
+        Self {
+            points: Vec::new(),
+            ring: Vec::new(),
+        }
+    }
+
     /// The corners, clockwise from the lowest and back to it; a lone point is not repeated.
-    pub fn of(&mut self, geometry: &[u8]) -> Result<&[Position], WkbError> {
+    pub fn of(&mut self, geometry: &[u8]) -> Result<&[V], WkbError> {
         let Self { points, ring } = self;
         points.clear();
-        wkb::walk(geometry, |_, coords| points.extend(coords.positions()))?;
-        points.retain(|point| !point.x.is_nan() && !point.y.is_nan());
-        // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
-        let order = |a: f64, b: f64| (a + 0.0).total_cmp(&(b + 0.0));
-        points.sort_unstable_by(|a, b| order(a.y, b.y).then_with(|| order(a.x, b.x)));
+        wkb::walk(geometry, |_, coords| V::read(coords, points))?;
+        points.retain(|point| !point.xy().x.is_nan() && !point.xy().y.is_nan());
+        points.sort_unstable_by(|a, b| {
+            let (a, b) = (a.xy(), b.xy());
+            let order = (a.y, a.x).partial_cmp(&(b.y, b.x));
+            order.unwrap_or(std::cmp::Ordering::Equal)
+        });
         points.dedup_by_key(|point| point.xy());
 
         ring.clear();
-        extend_chain(ring, points.iter());
+        extend_chain(ring, points.iter().copied());
         ring.pop();
-        extend_chain(ring, points.iter().rev());
+        extend_chain(ring, points.iter().copied().rev());
         Ok(ring)
     }
 }
 
 /// Appends the points at which a path through them all turns clockwise.
-fn extend_chain<'a>(ring: &mut Vec<Position>, points: impl Iterator<Item = &'a Position>) {
+fn extend_chain<V: Vertex>(ring: &mut Vec<V>, points: impl Iterator<Item = V>) {
     let start = ring.len();
     for point in points {
         while let [.., a, b] = &ring[start..]
@@ -39,6 +74,6 @@ fn extend_chain<'a>(ring: &mut Vec<Position>, points: impl Iterator<Item = &'a P
         {
             ring.pop();
         }
-        ring.push(*point);
+        ring.push(point);
     }
 }

@@ -1,7 +1,7 @@
 //! Geometries computed from geometries.
 
 use geo::Centroid;
-use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb, Writer};
 
 use crate::algorithm::buffer::buffer;
 use crate::algorithm::envelope::write_envelope;
@@ -113,7 +113,7 @@ pub(crate) static CONVEX_HULL: Function = Function {
         ..PLANAR
     },
     kernel: |rows| {
-        let mut hull = Hull::default();
+        let mut hull = Hull::<Position>::new();
         rows.transform(|geometry, out| {
             let dimensions = Dimensions::new(geometry.dimensions().has_z(), false);
             let mut writer = Writer::new(out, dimensions);

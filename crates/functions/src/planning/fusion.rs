@@ -55,9 +55,9 @@ pub(super) static HULL_AREA: Function = Function {
     },
     kernel: |rows| {
         let bytes = rows.bytes(0);
-        let mut hull = Hull::default();
+        let mut hull = Hull::new();
         rows.map_doubles(|row| {
-            let ring = hull.of(bytes(row))?.iter().map(Position::xy);
+            let ring = hull.of(bytes(row))?.iter().copied();
             Ok(Some(ring_area(ring).abs()))
         })
     },

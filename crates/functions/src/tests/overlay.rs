@@ -84,11 +84,11 @@ fn invalid_polygons_give_readable_results() {
 #[test]
 fn hulls_have_the_area_that_quickhull_finds() {
     let mut rng = StdRng::seed_from_u64(3);
-    let mut hull = Hull::default();
+    let mut hull = Hull::new();
     for _ in 0..1000 {
         let bytes = wkb_of(&random_wkt(&mut rng, 12));
         let expected = wkb::to_geo(&Wkb::parse(&bytes).unwrap()).convex_hull();
-        let corners = hull.of(&bytes).unwrap().iter().map(|corner| corner.xy());
+        let corners = hull.of(&bytes).unwrap().iter().copied();
         assert_eq!(-ring_area(corners), expected.unsigned_area());
     }
 }

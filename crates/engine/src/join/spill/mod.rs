@@ -13,4 +13,4 @@ mod views;
 pub(super) use cell_file::{CellFile, Spiller};
 pub(super) use cells::plan_cells;
 pub(super) use chunks::join;
-pub(super) use views::{bytes_used, compact_if_sparse};
+pub(crate) use views::{bytes_used, compact_if_sparse};

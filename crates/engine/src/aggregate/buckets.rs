@@ -1,0 +1,191 @@
+//! Dealing partial states into buckets, and keeping them in memory or on disk.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, take};
+use datafusion::common::Result;
+use datafusion::common::utils::memory::get_record_batch_memory_size;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::metrics::{SpillMetrics, Time};
+use futures::TryStreamExt;
+
+use super::merge::{Hashed, Output, compact, merge};
+use super::partial::Partial;
+use super::spec::Spec;
+use crate::block_file::{BlockFile, BlockWriter};
+use crate::join::bytes_used;
+
+pub const BUCKETS: usize = 256;
+/// States are dealt this many at a time: enough to give each bucket a run, few enough to stay cached.
+const CHUNK_ROWS: usize = 1 << 16;
+/// Or fewer, where they are large.
+const CHUNK_BYTES: usize = 16 << 20;
+/// No more states than this are merged faster than they are dealt.
+const FEW_ROWS: usize = 1 << 14;
+
+/// The states of one partition of the input.
+pub struct Buckets {
+    spec: Arc<Spec>,
+    /// Not dealt yet.
+    waiting: Vec<RecordBatch>,
+    chunks: Vec<Chunk>,
+    /// Each file, and the offset of each bucket in it.
+    files: Vec<(BlockFile, Vec<u64>)>,
+    memory: MemoryReservation,
+}
+
+/// States in the order of their buckets.
+struct Chunk {
+    rows: Hashed,
+    starts: [u32; BUCKETS + 1],
+}
+
+pub struct FillMetrics {
+    pub partial_time: Time,
+    pub deal_time: Time,
+    pub spills: SpillMetrics,
+}
+
+impl Buckets {
+    pub async fn fill(
+        mut input: SendableRecordBatchStream,
+        spec: Arc<Spec>,
+        context: Arc<TaskContext>,
+        metrics: FillMetrics,
+    ) -> Result<Self> {
+        let consumer = MemoryConsumer::new("aggregation").with_can_spill(true);
+        let memory = consumer.register(context.memory_pool());
+        let mut partial = Partial::new(Arc::clone(&spec), memory.new_empty())?;
+        let mut buckets = Self {
+            spec,
+            waiting: Vec::new(),
+            chunks: Vec::new(),
+            files: Vec::new(),
+            memory,
+        };
+        let (mut rows, mut bytes) = (0, 0);
+        let mut has_more = true;
+        while has_more {
+            let batch = input.try_next().await?;
+            has_more = batch.is_some();
+            let timer = metrics.partial_time.timer();
+            let states = match batch {
+                Some(batch) => partial.add(&batch)?,
+                None => partial.flush()?,
+            };
+            timer.done();
+            if let Some(states) = states {
+                rows += states.num_rows();
+                bytes += bytes_used(&states);
+                buckets.waiting.push(states);
+            }
+            if rows >= if has_more { CHUNK_ROWS } else { FEW_ROWS } || bytes >= CHUNK_BYTES {
+                let _timer = metrics.deal_time.timer();
+                let chunk_bytes = buckets.deal()?;
+                if buckets.memory.try_grow(chunk_bytes).is_err() {
+                    buckets.spill(&context, &metrics.spills).await?;
+                }
+                (rows, bytes) = (0, 0);
+            }
+        }
+        Ok(buckets)
+    }
+
+    pub fn has_dealt(&self) -> bool {
+        !self.chunks.is_empty() || !self.files.is_empty()
+    }
+
+    /// Deals the few states that [`Self::fill`] left waiting.
+    pub fn deal_rest(&mut self) -> Result<()> {
+        let bytes = self.deal()?;
+        self.memory.grow(bytes);
+        Ok(())
+    }
+
+    /// The states of a bucket. Those that were never dealt are all in the first.
+    pub fn read(&self, bucket: usize) -> impl Iterator<Item = Result<Hashed>> {
+        let waiting = self.waiting.iter().filter(move |_| bucket == 0);
+        let stored = self.files.iter();
+        (waiting.cloned().map(Ok))
+            .chain(stored.map(move |(file, offsets)| file.read(offsets[bucket])))
+            .map(|states| Hashed::new(states?, &self.spec))
+            .chain(self.in_memory(bucket).map(Ok))
+    }
+
+    fn in_memory(&self, bucket: usize) -> impl Iterator<Item = Hashed> {
+        self.chunks.iter().map(move |Chunk { rows, starts }| {
+            let start = starts[bucket] as usize;
+            let count = starts[bucket + 1] as usize - start;
+            Hashed {
+                states: rows.states.slice(start, count),
+                hashes: rows.hashes.slice(start, count),
+            }
+        })
+    }
+
+    /// The buckets are merged first, so that a key takes one row of the file however often it came.
+    async fn spill(&mut self, context: &TaskContext, metrics: &SpillMetrics) -> Result<()> {
+        let working = self.memory.new_empty();
+        let mut writer = BlockWriter::new("an aggregation", context, metrics)?;
+        let mut offsets = Vec::with_capacity(BUCKETS);
+        for bucket in 0..BUCKETS {
+            let parts: Vec<_> = self.in_memory(bucket).collect();
+            offsets.push(writer.write(&merge(&self.spec, &parts, Output::States, &working)?)?);
+            tokio::task::yield_now().await;
+        }
+        self.files.push((writer.finish()?, offsets));
+        self.chunks.clear();
+        self.memory.free();
+        Ok(())
+    }
+
+    /// Makes a chunk of the waiting states, and gives its size.
+    fn deal(&mut self) -> Result<usize> {
+        if self.waiting.is_empty() {
+            return Ok(0);
+        }
+        let states = concat_batches(&self.spec.states, &mem::take(&mut self.waiting))?;
+        let Hashed { states, hashes } = Hashed::new(states, &self.spec)?;
+        let bucket_of = |hash: u64| hash as usize % BUCKETS;
+
+        let mut starts = [0; BUCKETS + 1];
+        for &hash in &hashes {
+            starts[bucket_of(hash) + 1] += 1;
+        }
+        for bucket in 0..BUCKETS {
+            starts[bucket + 1] += starts[bucket];
+        }
+        let mut next = starts;
+        let mut order = vec![0; hashes.len()];
+        for (row, &hash) in hashes.iter().enumerate() {
+            let place = &mut next[bucket_of(hash)];
+            order[*place as usize] = row as u32;
+            *place += 1;
+        }
+
+        let hashes = order.iter().map(|&row| hashes[row as usize]).collect();
+        let order = UInt32Array::from(order);
+        let columns = states.columns().iter().map(|column| gather(column, &order));
+        let states = RecordBatch::try_new(states.schema(), columns.collect::<Result<_>>()?)?;
+        let bytes = get_record_batch_memory_size(&states) + order.len() * size_of::<u64>();
+        let rows = Hashed { states, hashes };
+        self.chunks.push(Chunk { rows, starts });
+        Ok(bytes)
+    }
+}
+
+/// The bytes behind views are copied too, except for text that a join has repeated, which takes less
+/// room as it is.
+fn gather(column: &ArrayRef, order: &UInt32Array) -> Result<ArrayRef> {
+    let taken = take(column, order, None)?;
+    let is_repeated = taken.as_string_view_opt().is_some_and(|text| {
+        let buffers = text.data_buffers().iter();
+        let held: HashMap<_, _> = buffers.map(|b| (b.data_ptr(), b.capacity())).collect();
+        held.values().sum::<usize>() < text.total_buffer_bytes_used()
+    });
+    Ok(if is_repeated { taken } else { compact(&taken) })
+}
