@@ -5,5 +5,6 @@
 mod cases;
 mod command_line;
 mod harness;
+mod loading;
 mod serving;
 mod sql_safety;

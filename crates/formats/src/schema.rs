@@ -69,6 +69,11 @@ pub fn resolve_schema(source: &Schema, options: &ReadOptions) -> Result<Schema> 
                 .map_err(|error| error.in_column(field.name()))
         })
         .collect::<Result<_>>()?;
+    if options.crs.is_some() && !fields.iter().any(is_geometry) {
+        return Err(Error::invalid(
+            "--crs needs a geometry column; mark one with --geometry",
+        ));
+    }
 
     let mut metadata = HashMap::new();
     if is_inferred(source) {

@@ -1,6 +1,7 @@
 //! Parquet and GeoParquet. Each row group is a part.
 
 mod columns;
+mod intervals;
 mod windows;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -39,6 +40,7 @@ impl From<ParquetError> for Error {
 impl ParquetFile {
     pub fn open(file: InputFile, options: &ReadOptions) -> Result<Self> {
         let footer = columns::read_footer(&file)?;
+        intervals::refuse_months(&file, footer.metadata())?;
         let declared = columns::declared_schema(&footer);
         let schema = adopt_srids(resolve_schema(&declared, options)?, &file, &footer)?;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef, ProjectionMethod};
 use serde_json::Value;
 
-use super::{Crs, CrsError, Repr, code, registry};
+use super::{Crs, CrsError, Repr, code, dialect, registry};
 
 const REGISTRY_CODES: RangeInclusive<u32> = 2000..=32767;
 const MAX_DEFINITION_BYTES: usize = 64 * 1024;
@@ -94,7 +94,10 @@ pub(super) fn from_projjson(projjson: &Value) -> Result<Crs, CrsError> {
         return Err(CrsError::BadDefinition(cause.into()));
     }
     remembered(&projjson.to_string(), |text| {
-        Ok(identify(projjson.clone(), proj_wkt::parse_crs(text).ok()))
+        let meaning = dialect::read_projjson(text).map(|m| m.with_axis_order(AxisOrder::EastNorth));
+        let twin = meaning.as_ref().and_then(registry_twin);
+        let projjson = projjson.clone();
+        Ok(twin.unwrap_or_else(|| Crs(Repr::Custom(Arc::new(Definition { projjson, meaning })))))
     })
 }
 
@@ -108,18 +111,20 @@ pub(super) fn from_text(text: &str) -> Result<Crs, CrsError> {
         if let Ok(wkt2) = epsg_utils::parse_wkt2(text) {
             return Crs::from_json(&registry::complete(wkt2.to_projjson()));
         }
-        let bad = |e: proj_wkt::ParseError| CrsError::BadDefinition(e.to_string());
         let meaning = match proj_wkt::parse_crs(text) {
             Ok(meaning) => meaning,
-            Err(e) if text.contains(['[', '=']) => return Err(bad(e)),
+            Err(e) if text.contains(['[', '=']) => {
+                return Err(CrsError::BadDefinition(e.to_string()));
+            }
             Err(_) => return Err(CrsError::UnknownCode(text.chars().take(80).collect())),
         };
         if let Ok(crs) = Crs::from_epsg(meaning.epsg()) {
             return Ok(crs);
         }
-        let projjson = serde_json::from_str(&proj_wkt::to_projjson(&meaning).map_err(bad)?)
-            .map_err(|e| CrsError::BadDefinition(e.to_string()))?;
-        Ok(identify(projjson, Some(meaning)))
+        match registry_twin(&meaning.clone().with_axis_order(AxisOrder::EastNorth)) {
+            Some(twin) => Ok(twin),
+            None => Crs::from_json(&dialect::write_projjson(&meaning)?),
+        }
     })
 }
 
@@ -129,12 +134,6 @@ fn wkt_depth(text: &str) -> i32 {
         Some(*depth)
     });
     depths.max().unwrap_or(0)
-}
-
-fn identify(projjson: Value, meaning: Option<CrsDef>) -> Crs {
-    let meaning = meaning.map(|m| m.with_axis_order(AxisOrder::EastNorth));
-    let twin = meaning.as_ref().and_then(registry_twin);
-    twin.unwrap_or_else(|| Crs(Repr::Custom(Arc::new(Definition { projjson, meaning }))))
 }
 
 /// Of several twins, the one that itself puts easting first.

@@ -4,6 +4,7 @@
 
 mod code;
 mod definition;
+mod dialect;
 mod registry;
 
 use std::fmt;

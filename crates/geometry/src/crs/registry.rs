@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::code;
+use super::{code, dialect};
 
 pub(super) fn contains(code: u32) -> bool {
     published(code).is_some() || projjson(code).is_some()
@@ -12,10 +12,7 @@ pub(super) fn projjson(code: u32) -> Option<Value> {
     match published(code) {
         Some(text) => serde_json::from_str(text).ok().map(complete),
         // Only proj-core has the deprecated codes.
-        None => {
-            let text = proj_wkt::to_projjson(&proj_core::lookup_epsg(code)?).ok()?;
-            serde_json::from_str(&text).ok()
-        }
+        None => dialect::write_projjson(&proj_core::lookup_epsg(code)?).ok(),
     }
 }
 

@@ -55,6 +55,14 @@ fn a_custom_crs_survives_projjson() {
 }
 
 #[test]
+fn a_moved_false_origin_is_another_crs() {
+    let mut albers = epsg(5070).to_projjson();
+    albers.as_object_mut().unwrap().remove("id");
+    albers["conversion"]["parameters"][4]["value"] = 1000.into();
+    assert_ne!(Crs::from_json(&albers).unwrap(), epsg(5070));
+}
+
+#[test]
 fn unknown_takes_what_it_meets_and_a_mismatch_names_both() {
     let mercator = epsg(3857);
     assert_eq!(Crs::unify(None, Some(&mercator)), Ok(Some(epsg(3857))));

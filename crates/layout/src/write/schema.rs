@@ -163,7 +163,8 @@ fn geometry_parquet_type(
 ) -> Result<TypePtr> {
     let crs = match &geometry_type.crs {
         None => Some("srid:0".into()),
-        Some(crs) if crs.is_wgs84() => None,
+        // This is the default, but DuckDB takes a CRS that is left out for an unknown one.
+        Some(crs) if crs.is_wgs84() => Some("OGC:CRS84".into()),
         Some(crs) => Some(crs.to_projjson().to_string()),
     };
     let logical = match geometry_type.edges {
