@@ -135,11 +135,11 @@ impl Filter {
         )
     }
 
-    /// What the dynamic filters say now.
+    /// The cheap part of what the dynamic filters say now.
     pub fn hint(&self) -> Result<Condition> {
         let current = |expr: &Expr| {
             let expr = snapshot_physical_expr(Arc::clone(expr))?;
-            Ok(compile(&expr, false, &self.schema))
+            Ok(compile(&expr, false, &self.schema).by_ranges_only())
         };
         let terms: Result<_> = self.dynamic.iter().map(current).collect();
         Ok(Condition::And(terms?))

@@ -78,6 +78,17 @@ impl Condition {
         Self::And(terms)
     }
 
+    /// A condition that keeps at least the same rows, and has only leaves that ranges can answer.
+    fn by_ranges_only(self) -> Self {
+        let relaxed = |terms: Vec<Self>| terms.into_iter().map(Self::by_ranges_only).collect();
+        match self {
+            Self::And(terms) => Self::And(relaxed(terms)),
+            Self::Or(terms) => Self::Or(relaxed(terms)),
+            Self::Constant(_) | Self::Attribute(_) => self,
+            _ => Self::Constant(true),
+        }
+    }
+
     fn cost(&self) -> u8 {
         match self {
             Self::Constant(_) | Self::Attribute(_) => 0,

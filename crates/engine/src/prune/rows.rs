@@ -12,8 +12,11 @@ use quadlake_geometry::field::WkbArray;
 use quadlake_layout::read::{RowBoxes, RowGroupReader, any_selected};
 
 use super::stats::{Boxes, Values};
-use super::{Condition, Expression, Spatial, Stats, Verdict};
+use super::{BoxFilter, Condition, Expression, Spatial, Stats, Verdict};
 use crate::catalog::external;
+
+/// The rows of a group by which to judge whether a box filter is worth applying to the rest.
+const BOX_SAMPLE: usize = 32;
 
 /// A row group that is being read. Masks have one bit for each of its rows.
 pub(crate) struct OpenGroup<'a> {
@@ -204,18 +207,7 @@ impl<'a> OpenGroup<'a> {
             Condition::Attribute(attribute) => self.evaluate(&attribute.expression, &mask).await,
             Condition::Other(expression) => self.evaluate(expression, &mask).await,
             Condition::Spatial(spatial) => self.test_geometries(spatial, mask).await,
-            Condition::Boxes(column, filter) => {
-                let Some(boxes) = self.read_boxes(*column, &mask).await? else {
-                    return Ok(mask);
-                };
-                let meets = |row| {
-                    boxes
-                        .get(row)
-                        .is_some_and(|b| filter.verdict(&b) != Verdict::None)
-                };
-                let kept = BooleanBuffer::collect_bool(mask.count_set_bits(), meets);
-                Ok(spread(&kept, &mask))
-            }
+            Condition::Boxes(column, filter) => self.test_boxes(*column, filter, mask).await,
             Condition::Constant(_) | Condition::And(_) | Condition::Or(_) => {
                 self.select(leaf, mask).await
             }
@@ -237,6 +229,25 @@ impl<'a> OpenGroup<'a> {
         }
         let boxes = self.reader.read_boxes(self.schema.field(column), mask);
         boxes.await.map_err(external)
+    }
+
+    async fn test_boxes(
+        &mut self,
+        column: usize,
+        filter: &BoxFilter,
+        mask: BooleanBuffer,
+    ) -> Result<BooleanBuffer> {
+        let Some(boxes) = self.read_boxes(column, &mask).await? else {
+            return Ok(mask);
+        };
+        let meets = |row| (boxes.get(row)).is_some_and(|b| filter.verdict(&b) != Verdict::None);
+        // The join tests each box again, so this pays only if a sample says that most rows go.
+        let rows = mask.count_set_bits();
+        let sample = (0..rows).step_by(rows.div_ceil(BOX_SAMPLE));
+        if rows > 4 * BOX_SAMPLE && 2 * sample.filter(|&row| meets(row)).count() > BOX_SAMPLE {
+            return Ok(mask);
+        }
+        Ok(spread(&BooleanBuffer::collect_bool(rows, meets), &mask))
     }
 
     async fn test_geometries(

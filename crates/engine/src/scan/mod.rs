@@ -10,10 +10,10 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::common::{Result, Statistics};
 use datafusion::physical_expr::{EquivalenceProperties, Partitioning};
 use datafusion::physical_plan::PlanProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
@@ -58,6 +58,8 @@ struct Spec {
 pub struct ScanExec {
     spec: Arc<Spec>,
     properties: Arc<PlanProperties>,
+    /// Of the whole and of one partition. Optimizer rules ask again and again.
+    statistics: [OnceLock<Arc<Statistics>>; 2],
     metrics: ExecutionPlanMetricsSet,
     /// The execution under way, and the partitions that have joined it.
     run: Mutex<Option<(Arc<Run>, Vec<usize>)>>,
@@ -96,6 +98,7 @@ impl ScanExec {
         Self {
             spec: Arc::new(spec),
             properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
+            statistics: Default::default(),
             metrics: ExecutionPlanMetricsSet::new(),
             run: Mutex::default(),
         }

@@ -86,7 +86,10 @@ impl ExecutionPlan for ScanExec {
         args: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
         let parts = args.partition().map_or(1, |_| self.spec.partitions);
-        Ok(Arc::new(self.spec.statistics(parts)))
+        let known = &self.statistics[usize::from(parts > 1)];
+        Ok(Arc::clone(
+            known.get_or_init(|| Arc::new(self.spec.statistics(parts))),
+        ))
     }
 
     /// Takes on a projection that only picks columns, so that the others are not read.

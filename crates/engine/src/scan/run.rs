@@ -106,9 +106,19 @@ impl Run {
             schema: &source.schema,
         };
 
-        mask = group.prune_pages(&hint, mask);
-        if condition.verdict(stats) == Verdict::Unknown {
+        let filtered = condition.verdict(stats) == Verdict::Unknown;
+        if filtered {
             mask = group.prune_pages(condition, mask);
+        }
+        if hint.verdict(stats) == Verdict::Unknown {
+            // Picking rows costs a copy of every column, and the hint's owner tests them anyway.
+            let hinted = group.prune_pages(&hint, mask.clone());
+            let hinted = group.select(&hint, hinted).await?;
+            if 2 * hinted.count_set_bits() <= mask.count_set_bits() {
+                mask = hinted;
+            }
+        }
+        if filtered {
             group.prefetch(condition, projection, &mask).await?;
             mask = group.select(condition, mask).await?;
         }

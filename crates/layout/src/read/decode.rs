@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::compute::cast;
 use arrow::datatypes::Field;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
+use parquet::basic::Compression;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
@@ -17,6 +18,7 @@ use super::Cause;
 use super::fetch::Fetched;
 use super::footer::{PageIndex, Root};
 use super::pages::page_rows;
+use super::zstd_pages::ZstdPages;
 
 /// One top-level column of one row group.
 pub(super) struct Chunk<'a> {
@@ -108,13 +110,29 @@ impl RowGroups for Source<'_> {
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
         let leaf = self.chunk.root.leaves.start + leaf;
-        let pages = SerializedPageReader::new(
-            Arc::clone(self.fetched),
-            self.chunk.row_group.column(leaf),
-            self.chunk.rows(),
-            Some(self.chunk.index.locations(leaf).to_vec()),
-        )?;
-        Ok(Box::new(OneChunk(Some(Box::new(pages)))))
+        let column = self.chunk.row_group.column(leaf);
+        let reader = |column| {
+            let locations = Some(self.chunk.index.locations(leaf).to_vec());
+            SerializedPageReader::new(
+                Arc::clone(self.fetched),
+                column,
+                self.chunk.rows(),
+                locations,
+            )
+        };
+        let pages: Box<dyn PageReader> = if let Compression::ZSTD(_) = column.compression() {
+            let as_stored = column.clone().into_builder();
+            let as_stored = as_stored
+                .set_compression(Compression::UNCOMPRESSED)
+                .build()?;
+            Box::new(ZstdPages {
+                stored: reader(&as_stored)?,
+                chunk_bytes: usize::try_from(column.uncompressed_size())?,
+            })
+        } else {
+            Box::new(reader(column)?)
+        };
+        Ok(Box::new(OneChunk(Some(pages))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {

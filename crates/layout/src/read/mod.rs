@@ -5,11 +5,13 @@
 //! with one bit for each row of the group.
 
 mod decode;
+mod doorkeeper;
 mod fetch;
 mod footer;
 mod pages;
 mod row_group;
 mod segments;
+mod zstd_pages;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use object_store::ObjectStore;
 use object_store::path::Path;
 use parquet::errors::ParquetError;
 
+use doorkeeper::Doorkeeper;
 use footer::Footer;
 pub use pages::{Bound, PageBox, PageRange, any_selected};
 pub use row_group::{ReadCounts, RowBoxes, RowGroupReader};
@@ -70,12 +73,13 @@ type ChunkKey = (Arc<str>, usize, usize);
 
 /// Reads the files of one store, and keeps footers and decoded pages within a number of bytes.
 ///
-/// A full cache admits a newcomer only if it is asked for more often than what it would push out,
-/// so a scan of a table that does not fit leaves the cache as it was.
+/// A page is kept from its second use on, and in a full cache only if it is asked for more often
+/// than what it would push out. So a table that does not fit cannot flush the cache.
 pub struct Reader {
     store: Arc<dyn ObjectStore>,
     footers: moka::future::Cache<Path, Arc<Footer>>,
     chunks: moka::sync::Cache<ChunkKey, Segments>,
+    doorkeeper: Doorkeeper,
 }
 
 impl Reader {
@@ -84,6 +88,7 @@ impl Reader {
         let footer_bytes = cache_bytes as u64 / FOOTER_SHARE;
         Self {
             store,
+            doorkeeper: Doorkeeper::new(cache_bytes),
             footers: moka::future::Cache::builder()
                 .max_capacity(footer_bytes)
                 .weigher(move |_, footer: &Arc<Footer>| weight(footer.memory_size()))

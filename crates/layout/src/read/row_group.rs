@@ -269,8 +269,17 @@ impl<'a> RowGroupReader<'a> {
                 .map(|rows| Ok((rows.clone(), chunk.decode(&self.fetched, field, rows)?)))
                 .collect::<Result<_, Cause>>()
                 .map_err(|cause| file.error(cause))?;
+            let key = self.key(root);
+            let is_new = |row: &usize| missing.iter().any(|rows| rows.contains(row));
+            let new_pages = chunk.pages().map(|page| page.start).filter(is_new);
+            let admitted = self
+                .reader
+                .doorkeeper
+                .admits(new_pages.map(|row| (&key, row)));
             let segments = self.open(root).segments.with(decoded);
-            self.reader.chunks.insert(self.key(root), segments.clone());
+            if admitted {
+                self.reader.chunks.insert(key, segments.clone());
+            }
             self.open(root).segments = segments;
         }
         let opened = self.open(root);

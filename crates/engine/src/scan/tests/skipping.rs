@@ -115,7 +115,10 @@ async fn a_top_k_skips_what_cannot_enter_it() {
 async fn skipped_and_cached_files_are_not_opened() {
     let (warehouse, table) = two_files().await;
     let window = |x| table.window(Bbox::point(x, 0.0), None, 1);
-    assert_eq!(ids(window(0.0).await.unwrap()).await, [0]);
+    // Pages are kept from their second use on.
+    for _ in 0..2 {
+        assert_eq!(ids(window(0.0).await.unwrap()).await, [0]);
+    }
     let files: Vec<_> = warehouse.store.list(None).try_collect().await.unwrap();
     for file in &files {
         warehouse.store.delete(&file.location).await.unwrap();
