@@ -55,6 +55,10 @@ fn config() -> SessionConfig {
         .with_default_catalog_and_schema(CATALOG, SCHEMA)
         .with_information_schema(true);
     config.options_mut().sql_parser.dialect = Dialect::PostgreSQL;
+    // A hash join's small side is shared up to this size, which saves shuffling its large side.
+    let optimizer = &mut config.options_mut().optimizer;
+    optimizer.hash_join_single_partition_threshold = 64 << 20;
+    optimizer.hash_join_single_partition_threshold_rows = 1 << 20;
     config
 }
 
