@@ -2,6 +2,7 @@
 
 pub mod crs;
 pub mod field;
+pub mod geojson;
 pub mod join;
 
 mod bbox;

@@ -3,9 +3,10 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::Field;
 use quadlake_geometry::field::{WkbArray, is_geometry};
-use quadlake_geometry::wkb::{Coords, Kind, Position, Wkb};
+use quadlake_geometry::geojson;
+use quadlake_geometry::wkb::Wkb;
 
-use super::json::{Members, write_list, write_string};
+use super::json::{Members, write_string};
 use crate::schema::geometry_type;
 use crate::{Error, Result};
 
@@ -52,62 +53,11 @@ impl<'a> Features<'a> {
         match self.geometries.and_then(|geometries| geometries.get(row)) {
             Some(bytes) => {
                 let geometry = Wkb::parse(bytes).map_err(Error::invalid)?;
-                let mut is_finite = true;
-                geometry.for_each_sequence(|_, coords| {
-                    is_finite &= coords.iter().all(|c| c.x.is_finite() && c.y.is_finite());
-                });
-                if !is_finite {
-                    return Err(Error::invalid(
-                        "GeoJSON cannot hold a NaN or infinite x or y",
-                    ));
-                }
-                write_geometry(&geometry, out);
+                geojson::write(&geometry, out).map_err(Error::invalid)?;
             }
             None => out.extend(b"null"),
         }
         out.push(b'}');
         Ok(())
     }
-}
-
-fn write_geometry(geometry: &Wkb, out: &mut Vec<u8>) {
-    out.extend(br#"{"type":"#);
-    write_string(geometry.kind().name(), out);
-    if geometry.kind() == Kind::GeometryCollection {
-        out.extend(br#","geometries":"#);
-        write_list(*b"[]", geometry.parts(), out, |part, out| {
-            write_geometry(&part, out)
-        });
-    } else {
-        out.extend(br#","coordinates":"#);
-        write_coordinates(geometry, out);
-    }
-    out.push(b'}');
-}
-
-fn write_coordinates(geometry: &Wkb, out: &mut Vec<u8>) {
-    let write_line = |line: Coords, out: &mut Vec<u8>| {
-        write_list(*b"[]", line.positions(), out, write_position);
-    };
-    match geometry.kind() {
-        Kind::Point => match geometry.coords().positions().next() {
-            Some(position) => write_position(position, out),
-            None => out.extend(b"[]"),
-        },
-        Kind::LineString => write_line(geometry.coords(), out),
-        Kind::Polygon => write_list(*b"[]", geometry.rings(), out, write_line),
-        _ => {
-            // Other readers take an empty part for a malformed one.
-            let parts = geometry.parts().filter(|part| !part.is_empty());
-            write_list(*b"[]", parts, out, |part, out| {
-                write_coordinates(&part, out)
-            });
-        }
-    }
-}
-
-/// GeoJSON has no M. A missing Z is NaN.
-fn write_position(Position { x, y, z, .. }: Position, out: &mut Vec<u8>) {
-    let ordinates = &[x, y, z][..2 + usize::from(z.is_finite())];
-    serde_json::to_writer(out, ordinates).expect("a Vec takes any numbers");
 }

@@ -49,7 +49,7 @@ impl<'a> Members<'a> {
     }
 }
 
-pub(super) fn write_list<T>(
+fn write_list<T>(
     [open, close]: [u8; 2],
     items: impl IntoIterator<Item = T>,
     out: &mut Vec<u8>,

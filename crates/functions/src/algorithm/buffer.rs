@@ -2,10 +2,15 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use geo::buffer::{Buffer, BufferStyle, LineCap, LineJoin};
-use geo::{MultiLineString, MultiPolygon, Point, unary_union};
+use geo::buffer::{Buffer, BufferStyle};
+use geo::{Point, Polygon};
+use i_overlay::mesh::float::outline::offset::OutlineOffset;
+use i_overlay::mesh::float::stroke::offset::StrokeOffset;
+use i_overlay::mesh::float::style::{LineCap, LineJoin, OutlineStyle, StrokeStyle};
+use i_overlay::mesh::math::MathMode;
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 
+use super::overlay::{Contour, contours, dissolve, polygons};
 use super::parts::{MAX_ORDINATE, Parts};
 use crate::framework::Outcome;
 
@@ -25,27 +30,8 @@ pub(crate) fn buffer(
     }
     // A hair wider, so that rounding cannot add a segment to a whole arc.
     let angle = FRAC_PI_2 / quad_segs as f64 * (1.0 + 1e-12);
-    let style = || {
-        BufferStyle::new(distance)
-            .line_cap(LineCap::Round(angle))
-            .line_join(LineJoin::Round(angle))
-    };
-
-    let parts = Parts::read(geometry)?;
-    let points = parts.points.into_iter().map(Point);
-    let mut areas: Vec<_> = points.map(|p| p.buffer_with_style(style())).collect();
-    areas.push(MultiLineString(parts.lines).buffer_with_style(style()));
-    if !parts.polygons.is_empty() {
-        areas.push(MultiPolygon(parts.polygons).buffer_with_style(style()));
-    }
-    areas.retain(|area| !area.0.is_empty());
-    let polygons = match areas.len() {
-        0 | 1 => areas.pop().map_or_else(Vec::new, |area| area.0),
-        _ => unary_union(&areas).0,
-    };
-
     let result = Parts {
-        polygons,
+        polygons: areas(Parts::read(geometry)?, distance, angle)?,
         ..Parts::default()
     };
     match result.into_geometry() {
@@ -53,4 +39,43 @@ pub(crate) fn buffer(
         None => Writer::new(out, Dimensions::Xy).empty(Kind::Polygon),
     }
     Ok(())
+}
+
+/// An arc has a vertex every `angle` radians.
+fn areas(parts: Parts, distance: f64, angle: f64) -> Outcome<Vec<Polygon>> {
+    // An outline is right only for valid polygons.
+    let mut areas = dissolve(&parts.polygons)?;
+    if distance != 0.0 && !areas.is_empty() {
+        let style = OutlineStyle::new(distance)
+            .line_join(LineJoin::Round(angle))
+            .math(MathMode::Float);
+        areas = polygons(contours(&areas).outline_as::<i64>(&style));
+    }
+    if distance <= 0.0 {
+        return Ok(areas);
+    }
+    let mut sources = usize::from(!areas.is_empty());
+    if !parts.lines.is_empty() {
+        let style = StrokeStyle::new(2.0 * distance)
+            .line_join(LineJoin::Round(angle))
+            .start_cap(LineCap::Round(angle))
+            .end_cap(LineCap::Round(angle))
+            .math(MathMode::Float);
+        let paths = parts
+            .lines
+            .iter()
+            .map(|line| line.coords().map(|c| [c.x, c.y]));
+        let paths: Vec<Contour> = paths.map(Iterator::collect).collect();
+        areas.extend(polygons(paths.stroke_as::<i64>(style, false)));
+        sources += 1;
+    }
+    for &point in &parts.points {
+        let style = BufferStyle::new(distance).line_cap(LineCap::Round(angle));
+        areas.extend(Point(point).buffer_with_style(style));
+        sources += 1;
+    }
+    match sources {
+        0 | 1 => Ok(areas),
+        _ => dissolve(&areas),
+    }
 }

@@ -5,18 +5,12 @@
 
 use std::collections::HashSet;
 
-use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon, Polygon};
-use i_overlay::core::fill_rule::FillRule;
-use i_overlay::core::overlay::ShapeType;
-use i_overlay::core::overlay_rule::OverlayRule;
-use i_overlay::core::solver::Solver;
-use i_overlay::float::overlay::{FloatOverlay, OverlayOptions};
-use i_overlay::i_float::adapter::FloatPointAdapter;
-use i_overlay::i_float::float::rect::FloatRect;
+use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon};
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 use quadlake_geometry::{Bbox, Location, Shape};
 
 use super::noding::{Edges, Piece, edges_in};
+use super::overlay::{bits, intersect};
 use super::parts::{Parts, shape_of};
 use crate::framework::Outcome;
 
@@ -71,7 +65,7 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
     let covers = |shape: &Shape, point| shape.distance_to_point(point) <= magnitude * ROUNDING;
 
     let mut shared = Parts {
-        polygons: shared_areas(&a.parts, &b.parts, magnitude)?,
+        polygons: intersect(&a.parts.polygons, &b.parts.polygons)?,
         ..Parts::default()
     };
     let areas = shape_of(MultiPolygon(shared.polygons.clone()))?;
@@ -98,33 +92,6 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
     points.sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
     points.dedup();
     Ok(Parts { points, ..shared })
-}
-
-/// The overlay snaps to a grid. With 64 bits, and centred on the origin, that grid is finer than
-/// the doubles that matter, so vertices come back as they went in.
-fn shared_areas(a: &Parts, b: &Parts, magnitude: f64) -> Outcome<Vec<Polygon>> {
-    if a.polygons.is_empty() || b.polygons.is_empty() {
-        return Ok(Vec::new());
-    }
-    let bounds = FloatRect::new(-magnitude, magnitude, -magnitude, magnitude)
-        .map_err(|_| "a coordinate is out of range")?;
-    let adapter = FloatPointAdapter::<[f64; 2], i64>::new_conservative(bounds);
-    let mut options = OverlayOptions::ogc();
-    options.preserve_input_collinear = true;
-    options.preserve_output_collinear = true;
-    let mut overlay = FloatOverlay::new_custom(adapter, options, Solver::default(), 0);
-    for (parts, role) in [(a, ShapeType::Subject), (b, ShapeType::Clip)] {
-        for ring in parts.rings() {
-            let contour: Vec<[f64; 2]> = ring.coords().skip(1).map(|c| [c.x, c.y]).collect();
-            overlay = overlay.unsafe_add_contour(&contour, role);
-        }
-    }
-    let shapes = overlay.overlay(OverlayRule::Intersect, FillRule::NonZero);
-    let polygons = shapes.into_iter().filter_map(|contours| {
-        let mut rings = contours.into_iter().map(LineString::from);
-        Some(Polygon::new(rings.next()?, rings.collect()))
-    });
-    Ok(polygons.collect())
 }
 
 /// The stretches of edges, and the points, that lie in both; some more than once.
@@ -178,9 +145,4 @@ fn chain(pieces: Vec<Line>) -> Vec<LineString> {
 
 fn midpoint(piece: &Line) -> Coord {
     (piece.start + piece.end) / 2.0
-}
-
-/// A key that is the same for equal points; adding zero turns -0 into 0.
-fn bits(point: Coord) -> [u64; 2] {
-    [point.x, point.y].map(|ordinate| (ordinate + 0.0).to_bits())
 }

@@ -7,4 +7,5 @@ pub(crate) mod intersection;
 pub(crate) mod line;
 pub(crate) mod measure;
 mod noding;
+mod overlay;
 mod parts;

@@ -5,6 +5,7 @@ use quadlake_geometry::wkb::{self, Role, Wkb};
 use quadlake_geometry::{Coord, Shape};
 
 use super::measure::ring_area;
+use super::overlay::rings_of;
 use crate::framework::Outcome;
 
 /// The overlay library panics past 2^500, and results can be larger than their inputs.
@@ -52,8 +53,7 @@ impl Parts {
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &LineString> {
-        let polygons = self.polygons.iter();
-        polygons.flat_map(|polygon| std::iter::once(polygon.exterior()).chain(polygon.interiors()))
+        self.polygons.iter().flat_map(rings_of)
     }
 
     /// The simplest geometry that holds all parts; `None` if there are none.

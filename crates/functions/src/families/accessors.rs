@@ -95,7 +95,12 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_GeometryType('LINESTRING(1 4,3 2)')", "ST_LineString"),
                 ..Declaration::DEFAULT
             },
-            kernel: |rows| rows.describe(|wkb, out| out.extend(["ST_", wkb.kind().name()])),
+            kernel: |rows| {
+                rows.describe(|wkb, out| {
+                    out.extend(["ST_", wkb.kind().name()]);
+                    Ok(())
+                })
+            },
         },
         &Function {
             declaration: Declaration {
@@ -110,6 +115,7 @@ pub(super) static FAMILY: Family = Family {
                     out.push_str(wkb.kind().name());
                     out.make_ascii_uppercase();
                     out.extend((wkb.dimensions() == Dimensions::Xym).then_some('M'));
+                    Ok(())
                 })
             },
         },

@@ -3,7 +3,7 @@
 use datafusion::common::ScalarValue;
 use quadlake_geometry::field::GeometryType;
 use quadlake_geometry::wkb::{self, Wkb};
-use quadlake_geometry::wkt;
+use quadlake_geometry::{geojson, wkt};
 
 use crate::framework::Parameter::{Binary, Srid, Text};
 use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows, geometry_type};
@@ -22,7 +22,34 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_AsText(ST_Point(0.1, 2))", "POINT(0.1 2)"),
                 ..Declaration::DEFAULT
             },
-            kernel: |rows| rows.describe(wkt::write),
+            kernel: |rows| {
+                rows.describe(|geometry, out| {
+                    wkt::write(geometry, out);
+                    Ok(())
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_AsGeoJSON",
+                returns: Returns::Text,
+                about: "The GeoJSON geometry object of `geom`, with its coordinates as they are, \
+                        and without M.",
+                example: (
+                    "ST_AsGeoJSON('POINT(1 2.5)')",
+                    r#"{"type":"Point","coordinates":[1.0,2.5]}"#,
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let mut json = Vec::new();
+                rows.describe(|geometry, out| {
+                    json.clear();
+                    geojson::write(geometry, &mut json)?;
+                    out.push_str(str::from_utf8(&json)?);
+                    Ok(())
+                })
+            },
         },
         &Function {
             declaration: Declaration {

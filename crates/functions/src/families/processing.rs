@@ -86,8 +86,8 @@ pub(super) static FAMILY: Family = Family {
                 ],
                 optional: 1,
                 about: "The area within `distance` of `geom`; a negative distance shrinks \
-                        polygons. A quarter circle has `quad_segs` segments: 8 by default, and at \
-                        most 1,000.",
+                        polygons. A quarter circle has `quad_segs` segments: 8 by default, at most \
+                        1,000 around a point, and from 2 to 50 around anything else.",
                 example: ("ST_NPoints(ST_Buffer('POINT(0 0)', 1))", "33"),
                 ..PLANAR
             },

@@ -178,14 +178,17 @@ impl Rows {
     }
 
     /// `write` appends the text of each row's first argument to an empty string.
-    pub fn describe(&self, mut write: impl FnMut(&Wkb<'_>, &mut String)) -> Outcome<ArrayRef> {
+    pub fn describe(
+        &self,
+        mut write: impl FnMut(&Wkb<'_>, &mut String) -> Outcome<()>,
+    ) -> Outcome<ArrayRef> {
         let bytes = self.bytes(0);
         let mut builder = StringViewBuilder::with_capacity(self.count);
         let mut text = String::new();
         for row in 0..self.count {
             if self.is_valid(row) {
                 text.clear();
-                write(&Wkb::parse(bytes(row))?, &mut text);
+                write(&Wkb::parse(bytes(row))?, &mut text)?;
                 builder.try_append_value(&text)?;
             } else {
                 builder.append_null();

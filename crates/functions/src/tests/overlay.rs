@@ -6,7 +6,7 @@ use quadlake_geometry::{Coord, Location, Shape};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use super::wkb_of;
+use super::{query, session, wkb_of};
 use crate::algorithm::buffer::buffer;
 use crate::algorithm::hull::Hull;
 use crate::algorithm::intersection::intersection;
@@ -91,4 +91,20 @@ fn hulls_have_the_area_that_quickhull_finds() {
         let corners = hull.of(&bytes).unwrap().iter().copied();
         assert_eq!(-ring_area(corners), expected.unsigned_area());
     }
+}
+
+#[tokio::test]
+async fn small_shapes_are_not_lost_beside_large_numbers() {
+    let small = "ST_MakeEnvelope(0.001, 0.003, 0.0017, 0.01)";
+    let sql = format!(
+        "SELECT ST_Equals(ST_Intersection(ST_MakeEnvelope(-180, -90, 180, 90), {small}), {small}), \
+             ST_Equals(ST_Buffer({small}, 0), {small}), \
+             round(ST_Area(ST_Buffer('LINESTRING(0 0,1e-9 0)', 100)) / 1000), \
+             round(ST_Area(ST_Buffer('LINESTRING(0 0,1e7 0)', 1e-4))), \
+             ST_Area(ST_Buffer('POLYGON((0 0,2 2,2 0,0 2,0 0))', 0.01)) > 2"
+    );
+    assert_eq!(
+        query(&session(), &sql).await,
+        ["true|true|31.0|2000.0|true"]
+    );
 }
