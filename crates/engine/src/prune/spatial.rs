@@ -9,6 +9,9 @@ use super::stats::Boxes;
 /// rounding cannot make it disagree with the exact test.
 const DISTANCE_MARGIN: f64 = 1e-9;
 
+/// Past this, products of lengths may overflow, and the distance to a box's centre says nothing.
+const MAX_SQUARABLE: f64 = 1e60;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Relation {
     /// With the shape as the first argument.
@@ -96,7 +99,9 @@ impl Spatial {
 
     fn near(&self, bbox: &Bbox, distance: f64) -> Option<bool> {
         let radius = bbox.width().hypot(bbox.height()) / 2.0;
-        if !radius.is_finite() {
+        if radius.is_nan()
+            || radius.max(self.reach.width()).max(self.reach.height()) > MAX_SQUARABLE
+        {
             return None;
         }
         let slack = radius * (1.0 + DISTANCE_MARGIN) + self.margin;

@@ -59,6 +59,13 @@ impl Footer {
     pub async fn fetch(store: &dyn ObjectStore, file: &StoredFile) -> Result<Self, Cause> {
         let tail_range = file.bytes.saturating_sub(file.footer_bytes)..file.bytes;
         let tail = store.get_range(&file.path, tail_range.clone()).await?;
+        if tail.len() as u64 != tail_range.end - tail_range.start {
+            let cause = format!(
+                "it is shorter than the {} bytes that were written",
+                file.bytes
+            );
+            return Err(Cause::Unexpected(cause));
+        }
         // The catalog already has what these would say.
         let options = ParquetMetaDataOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)

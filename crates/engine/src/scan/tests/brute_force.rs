@@ -305,3 +305,31 @@ async fn a_box_filter_keeps_every_row_that_meets_a_box() {
         assert!((kept.len() as i64) < 3 * ROWS);
     }
 }
+
+#[tokio::test]
+async fn outlandish_coordinates_hide_no_neighbour() {
+    let texts = [
+        "POINT(1 1)",
+        "POINT(1e300 1e300)",
+        "LINESTRING(-1e300 2,1e300 2)",
+        "POINT(1e-300 0)",
+        "POINT(-1e40 3)",
+        "POINT(3 3)",
+    ];
+    let rows = batch(vec![
+        column("id", Int64Array::from_iter_values(0..6)),
+        geometry_column("g", texts.map(|text| Some(text.into()))),
+    ]);
+    let memory = MemTable::try_new(rows.schema(), vec![vec![rows.clone()]]).unwrap();
+    let memory = context(Arc::new(memory));
+    let stored = context(TestWarehouse::new().await.append("t", &rows, 8).await);
+    for shape in texts.iter().chain(&["POLYGON((0 0,5 0,0 5,0 0))"]) {
+        for filter in [
+            format!("ST_DWithin(g, '{shape}', 1.5)"),
+            format!("ST_Intersects(g, '{shape}')"),
+        ] {
+            let sql = format!("SELECT id FROM t WHERE {filter} ORDER BY id");
+            assert_same(&stored, &memory, &sql).await;
+        }
+    }
+}

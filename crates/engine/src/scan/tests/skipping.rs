@@ -170,3 +170,31 @@ async fn the_parts_of_a_scan_travel_and_add_up() {
     assert_eq!(found, ids(whole).await);
     assert_eq!(row_groups, 32);
 }
+
+#[tokio::test]
+async fn a_file_that_was_cut_short_is_an_error() {
+    let warehouse = TestWarehouse::new().await;
+    let table = warehouse.append("t", &squares(0, 4), 8).await;
+    let file = warehouse
+        .store
+        .list(None)
+        .try_next()
+        .await
+        .unwrap()
+        .unwrap();
+    let bytes = warehouse
+        .store
+        .get_range(&file.location, 0..file.size - 9)
+        .await;
+    (warehouse
+        .store
+        .put(&file.location, bytes.unwrap().into())
+        .await)
+        .unwrap();
+    let scan = table.window(Bbox::point(0.0, 0.0), None, 1).await.unwrap();
+    let message = collect(scan, Arc::default()).await.unwrap_err().to_string();
+    assert!(
+        message.contains(&format!("{}: it is shorter", file.location)),
+        "{message}"
+    );
+}
