@@ -132,3 +132,14 @@ def test_a_sources_own_bbox_can_be_selected(lake: Lake, tmp_path: Path) -> None:
     lake.run("ingest", "t", tmp_path / "in.parquet")
     query = "SELECT bbox['ymax'] AS top FROM t"
     assert lake.run("sql", "--format", "csv", query).split() == ["top", "4.0"]
+
+
+def test_sparks_int96_holds_any_year(lake: Lake, tmp_path: Path) -> None:
+    rows = pa.table({"until": [dt.datetime(9999, 12, 31)]})
+    path = tmp_path / "in.parquet"
+    flags = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    with pq.ParquetWriter(path, rows.schema, **flags) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({"org.apache.spark.version": "3.5.0"})
+    lake.run("ingest", "t", path)
+    assert "9999-12-31T00:00:00" in lake.run("sql", "SELECT until FROM t")

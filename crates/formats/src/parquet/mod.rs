@@ -2,6 +2,7 @@
 
 mod columns;
 mod intervals;
+mod trim;
 mod windows;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -89,17 +90,21 @@ impl Source for ParquetFile {
     fn decode(&self, part: usize) -> Result<(u64, Batches)> {
         let footer = self.footer()?;
         let (first_row, end) = (self.first_rows[part], self.first_rows[part + 1]);
-        let bytes = footer.metadata().row_group(part).total_byte_size().max(1);
-        let batch_rows = (BATCH_BYTES as f64 * (end - first_row) as f64 / bytes as f64) as u64;
+        let bytes = footer.metadata().row_group(part).total_byte_size().max(1) as u64;
+        // Equal batches, since the reader gives a short last one the room of a whole one.
+        let rows = end - first_row;
+        let batches = bytes
+            .div_ceil(BATCH_BYTES as u64)
+            .max(rows.div_ceil(MAX_BATCH_ROWS));
         let is_read = |name: &str| self.schema.fields().find(name).is_some();
         let mut reader = row_group_reader(&self.file, &footer, part, is_read)
-            .with_batch_size(batch_rows.clamp(1, MAX_BATCH_ROWS) as usize)
+            .with_batch_size(rows.div_ceil(batches).max(1) as usize)
             .build()?;
 
         let mut row = first_row;
         let batches = std::iter::from_fn(move || {
             let _shared_with_other_parts = &footer;
-            let cause = match reader.next() {
+            let cause = match reader.next().map(|batch| trim::trim(batch?)) {
                 Some(Ok(batch)) => {
                     row += batch.num_rows() as u64;
                     return Some(Ok(batch));
