@@ -4,17 +4,18 @@
 //! its work for the next to pick up, and does all of it again if it finds none.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use bytes::Bytes;
-use datafusion::common::DataFusionError;
 use datafusion::physical_plan::ExecutionPlan;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use quadlake_engine::catalog::Tables;
 use quadlake_engine::{Description, Engine, Query, Statement, client_schema, session};
 use quadlake_rpc::{CatalogClient, Result};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::error::from_engine;
 use crate::handle::Handle;
@@ -26,6 +27,9 @@ use crate::weight::Weight;
 const KEEP_FOR: Duration = Duration::from_secs(30);
 const KEEP_STATEMENTS: u64 = 256;
 
+/// How old a plan made ahead may be. Its `now()` is that old too.
+const AHEAD_FOR: Duration = Duration::from_millis(100);
+
 /// The settings of a query node.
 #[derive(Debug, Clone, Default)]
 pub struct QueryConfig {
@@ -34,11 +38,23 @@ pub struct QueryConfig {
     pub memory_limit: Option<usize>,
 }
 
-#[derive(Clone)]
 struct Prepared {
     statement: Arc<Statement>,
     /// Absent if the statement has parameters.
     query: Option<Arc<Query>>,
+    /// The plan of the first execution, which is made while the client reads its handle.
+    ahead: Mutex<Option<(Instant, AbortOnDropHandle<Result<Planned>>)>>,
+}
+
+impl Prepared {
+    async fn take_plan(&self) -> Option<Planned> {
+        let (started, task) = self.ahead.lock().take()?;
+        if started.elapsed() > AHEAD_FOR {
+            return None;
+        }
+        // An error comes again when the plan is made in its turn.
+        task.await.ok()?.ok()
+    }
 }
 
 /// What became of a ticket that has not been redeemed.
@@ -51,7 +67,7 @@ enum Issued {
 pub(crate) struct Node {
     engine: Arc<Engine>,
     pools: Pools,
-    prepared: Cache<Bytes, Prepared>,
+    prepared: Cache<Bytes, Arc<Prepared>>,
     issued: Cache<Bytes, Issued>,
     running: Running,
 }
@@ -90,21 +106,29 @@ impl Node {
     pub(crate) async fn prepare(&self, handle: &Handle) -> Result<Description> {
         let statement = Arc::new(Statement::parse(&handle.sql).map_err(from_engine)?);
         let (engine, parsed) = (Arc::clone(&self.engine), Arc::clone(&statement));
-        let (description, query) = self
-            .planning(&statement, async move {
-                if parsed.parameter_count() > 0 {
-                    return Ok((engine.describe(&parsed).await?, None));
-                }
-                let query = engine.resolve(&parsed, &[]).await?;
-                let description = Description {
-                    parameters: Schema::empty(),
-                    result: Some(Arc::clone(query.schema())),
-                };
-                Ok((description, Some(Arc::new(query))))
-            })
-            .await?;
-        self.prepared
-            .insert(handle.id.clone(), Prepared { statement, query });
+        let work = async move {
+            if parsed.parameter_count() > 0 {
+                return Ok((engine.describe(&parsed).await.map_err(from_engine)?, None));
+            }
+            let query = engine.resolve(&parsed, &[]).await.map_err(from_engine)?;
+            let description = Description {
+                parameters: Schema::empty(),
+                result: Some(Arc::clone(query.schema())),
+            };
+            Ok((description, Some(Arc::new(query))))
+        };
+        let weight = planning_weight(&statement);
+        let (description, query) = self.pools.run(weight, work).await?;
+        let ahead = query.clone().map(|query| {
+            let work = optimize(Arc::clone(&self.engine), query, weight);
+            (Instant::now(), self.pools.spawn(weight, work))
+        });
+        let prepared = Prepared {
+            statement,
+            query,
+            ahead: Mutex::new(ahead),
+        };
+        self.prepared.insert(handle.id.clone(), Arc::new(prepared));
         Ok(description)
     }
 
@@ -153,38 +177,46 @@ impl Node {
 
     /// Plans a statement over the latest commits.
     pub(crate) async fn plan(&self, handle: &Handle) -> Result<Planned> {
-        let Prepared { statement, query } = match self.prepared.get(&handle.id) {
-            Some(prepared) => prepared,
-            None => Prepared {
-                statement: Arc::new(Statement::parse(&handle.sql).map_err(from_engine)?),
-                query: None,
-            },
-        };
         let values = handle.parameters().map_err(from_engine)?;
-        let (engine, parsed) = (Arc::clone(&self.engine), Arc::clone(&statement));
-        self.planning(&statement, async move {
-            let query = match query {
-                Some(query) if values.is_empty() && engine.is_current(&query).await? => query,
-                _ => Arc::new(engine.resolve(&parsed, &values).await?),
+        let prepared = self.prepared.get(&handle.id);
+        let statement = match &prepared {
+            Some(prepared) => Arc::clone(&prepared.statement),
+            None => Arc::new(Statement::parse(&handle.sql).map_err(from_engine)?),
+        };
+        let mut current = None;
+        if let Some(prepared) = prepared.filter(|_| values.is_empty())
+            && let Some(query) = &prepared.query
+            && self.engine.is_current(query).await.map_err(from_engine)?
+        {
+            if let Some(planned) = prepared.take_plan().await {
+                return Ok(planned);
+            }
+            current = Some(Arc::clone(query));
+        }
+        let (engine, weight) = (Arc::clone(&self.engine), planning_weight(&statement));
+        let work = async move {
+            let query = match current {
+                Some(query) => query,
+                None => Arc::new(
+                    engine
+                        .resolve(&statement, &values)
+                        .await
+                        .map_err(from_engine)?,
+                ),
             };
-            let plan = engine.plan(&query).await?;
-            Ok(Planned {
-                schema: result_schema(&query, plan.as_ref()),
-                weight: Weight::of(plan.as_ref()).max(planning_weight(&parsed)),
-                plan,
-            })
-        })
-        .await
+            optimize(engine, query, weight).await
+        };
+        self.pools.run(weight, work).await
     }
+}
 
-    async fn planning<T: Send + 'static>(
-        &self,
-        statement: &Statement,
-        work: impl Future<Output = Result<T, DataFusionError>> + Send + 'static,
-    ) -> Result<T> {
-        let work = async { work.await.map_err(from_engine) };
-        self.pools.run(planning_weight(statement), work).await
-    }
+async fn optimize(engine: Arc<Engine>, query: Arc<Query>, least: Weight) -> Result<Planned> {
+    let plan = engine.plan(&query).await.map_err(from_engine)?;
+    Ok(Planned {
+        schema: result_schema(&query, plan.as_ref()),
+        weight: Weight::of(plan.as_ref()).max(least),
+        plan,
+    })
 }
 
 fn planning_weight(statement: &Statement) -> Weight {

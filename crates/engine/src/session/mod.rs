@@ -54,6 +54,11 @@ fn config() -> SessionConfig {
     let mut config = SessionConfig::new()
         .with_default_catalog_and_schema(CATALOG, SCHEMA)
         .with_information_schema(true);
+    // A scan that pruning has left with a few rows gains nothing from more partitions.
+    config
+        .options_mut()
+        .execution
+        .use_row_number_estimates_to_optimize_partitioning = true;
     config.options_mut().sql_parser.dialect = Dialect::PostgreSQL;
     // A hash join's small side is shared up to this size, which saves shuffling its large side.
     let optimizer = &mut config.options_mut().optimizer;
