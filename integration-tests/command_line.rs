@@ -1,7 +1,8 @@
 //! The commands, their output and their errors.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use crate::harness::{Lake, Run, Target, points_geojson, terminate};
@@ -143,15 +144,30 @@ fn a_query_may_begin_with_a_comment() {
 fn an_interrupted_command_leaves_no_file() {
     let lake = Lake::new();
     let endless = "SELECT * FROM generate_series(1, 1000000000000)";
-    let mut child = lake
+    let child = lake
         .command(&["sql", "--output", "out.csv", endless])
         .spawn()
         .unwrap();
-    while entries(&lake).is_empty() && child.try_wait().unwrap().is_none() {
+    interrupt_once_it_writes(child, &lake.path(""));
+    assert_eq!(entries(&lake), [""; 0]);
+
+    lake.write("points.geojson", points_geojson(50_000));
+    let slow = ["ingest", "t", "points.geojson", "--row-group-size", "1"];
+    let folder = lake.warehouse().join("t");
+    interrupt_once_it_writes(lake.command(&slow).spawn().unwrap(), &folder);
+    assert_eq!(folder.read_dir().unwrap().count(), 0);
+    lake.run(&["describe", "t"]).fails_with(&["no table"]);
+}
+
+fn interrupt_once_it_writes(mut child: Child, folder: &Path) {
+    while !folder
+        .read_dir()
+        .is_ok_and(|mut files| files.next().is_some())
+    {
+        assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(Duration::from_millis(5));
     }
     assert_eq!(terminate(&mut child).code(), Some(143));
-    assert_eq!(entries(&lake), [""; 0]);
 }
 
 #[test]

@@ -61,7 +61,10 @@ pub async fn write_table<E: From<WriteError>>(
 ) -> Result<Vec<FileSummary>, E> {
     let pipeline = Pipeline::new(store, prefix.clone(), &schema, options)?;
     let (sender, receiver) = mpsc::channel(READ_AHEAD);
-    let mut writer = tokio::task::spawn_blocking(move || pipeline.run(receiver));
+    let thread = tokio::task::spawn_blocking(move || pipeline.run(receiver));
+    // A runtime counts its tasks but not its threads. With a task that lasts as long as the thread,
+    // a process can wait for an abandoned write to remove its files.
+    let mut writer = tokio::spawn(async { thread.await? });
     let feed = async {
         let mut batches = pin!(batches);
         while let Some(batch) = batches.try_next().await? {
