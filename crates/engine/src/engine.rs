@@ -121,14 +121,14 @@ impl Engine {
         let (plan, snapshots) = statement
             .plan(&self.state, &self.tables, Some(values))
             .await?;
-        let plan = match plan {
-            // It shows the analyzer's steps too, so it runs them itself.
-            LogicalPlan::Explain(_) => plan,
-            _ => (self.state.analyzer()).execute_and_check(
-                plan,
-                self.state.config_options(),
-                |_, _| {},
-            )?,
+        let (analyzer, options) = (self.state.analyzer(), self.state.config_options());
+        let analyze = |plan| analyzer.execute_and_check(plan, options, |_, _| {});
+        let plan = match &plan {
+            // EXPLAIN runs the analyzer itself, to show its steps, but hides its errors.
+            LogicalPlan::Explain(explain) => {
+                analyze(explain.plan.as_ref().clone()).and(Ok(plan))?
+            }
+            _ => analyze(plan)?,
         };
         Ok(Query { plan, snapshots })
     }

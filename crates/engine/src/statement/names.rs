@@ -4,6 +4,7 @@
 //! which columns are in scope where, and lists them when it finds none: then the name is
 //! respelled and the statement planned again.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -64,7 +65,9 @@ pub(super) fn plan_in_any_case(
             Err(errors) => errors,
         };
         let mut respelled = false;
-        for (column, scope) in errors.iter().filter_map(unknown_column) {
+        let mut seen = HashSet::new();
+        let unknown = errors.iter().filter_map(unknown_column);
+        for (column, scope) in unknown.filter(|(column, _)| seen.insert(*column)) {
             let Some(spelling) = spelling(column, scope, capitalized)? else {
                 continue;
             };

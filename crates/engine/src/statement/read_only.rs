@@ -16,7 +16,7 @@ pub(super) fn check(statement: &Statement) -> Result<()> {
 pub(super) fn refusal() -> DataFusionError {
     plan_datafusion_err!(
         "this statement is not allowed: SQL can only read tables \
-         (SELECT, VALUES, EXPLAIN, DESCRIBE, SHOW TABLES, SHOW COLUMNS and SHOW FUNCTIONS)"
+         (SELECT, VALUES, EXPLAIN, DESCRIBE, SHOW TABLES and SHOW COLUMNS)"
     )
 }
 
@@ -31,8 +31,7 @@ impl Visitor for ReadOnly {
             | Statement::Explain { .. }
             | Statement::ExplainTable { .. }
             | Statement::ShowTables { .. }
-            | Statement::ShowColumns { .. }
-            | Statement::ShowFunctions { .. } => ControlFlow::Continue(()),
+            | Statement::ShowColumns { .. } => ControlFlow::Continue(()),
             _ => ControlFlow::Break(refusal()),
         }
     }
