@@ -1,11 +1,9 @@
 //! Dealing partial states into buckets, and keeping them in memory or on disk.
 
-use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{concat_batches, take};
+use arrow::array::{RecordBatch, UInt32Array};
 use datafusion::common::Result;
 use datafusion::common::utils::memory::get_record_batch_memory_size;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -13,7 +11,8 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{SpillMetrics, Time};
 use futures::TryStreamExt;
 
-use super::merge::{Hashed, Output, compact, merge};
+use super::columns::{concat, gather};
+use super::merge::{Hashed, Output, merge};
 use super::partial::Partial;
 use super::spec::Spec;
 use crate::block_file::{BlockFile, BlockWriter};
@@ -148,7 +147,11 @@ impl Buckets {
         if self.waiting.is_empty() {
             return Ok(0);
         }
-        let states = concat_batches(&self.spec.states, &mem::take(&mut self.waiting))?;
+        let (schema, waiting) = (Arc::clone(&self.spec.states), mem::take(&mut self.waiting));
+        let column = |index| concat(waiting.iter().map(|states| states.column(index)));
+        let columns = (0..schema.fields().len()).map(column);
+        let states = RecordBatch::try_new(schema, columns.collect::<Result<_>>()?)?;
+        drop(waiting);
         let Hashed { states, hashes } = Hashed::new(states, &self.spec)?;
         let bucket_of = |hash: u64| hash as usize % BUCKETS;
 
@@ -176,16 +179,4 @@ impl Buckets {
         self.chunks.push(Chunk { rows, starts });
         Ok(bytes)
     }
-}
-
-/// The bytes behind views are copied too, except for text that a join has repeated, which takes less
-/// room as it is.
-fn gather(column: &ArrayRef, order: &UInt32Array) -> Result<ArrayRef> {
-    let taken = take(column, order, None)?;
-    let is_repeated = taken.as_string_view_opt().is_some_and(|text| {
-        let buffers = text.data_buffers().iter();
-        let held: HashMap<_, _> = buffers.map(|b| (b.data_ptr(), b.capacity())).collect();
-        held.values().sum::<usize>() < text.total_buffer_bytes_used()
-    });
-    Ok(if is_repeated { taken } else { compact(&taken) })
 }

@@ -9,7 +9,6 @@ use arrow::compute::{take, take_arrays};
 use arrow::datatypes::{ByteViewType, DataType, SchemaRef};
 use datafusion::common::Result;
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
-use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::new_group_values;
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
@@ -72,10 +71,39 @@ fn changes(keys: &[ArrayRef], rows: usize) -> Result<Option<BooleanBuffer>> {
 
 /// Groups rows by their hashes alone, and then checks a column at a time that this was right.
 pub fn group(keys: &[ArrayRef], hashes: &[u64], schema: &SchemaRef) -> Result<Groups> {
+    let (mut of_row, mut firsts) = number(hashes);
+    if firsts.len() == hashes.len() {
+        let keys = keys.to_vec();
+        return Ok(Groups { of_row, keys });
+    }
+    let first_of_row = UInt32Array::from_iter_values(of_row.iter().map(|&group| firsts[group]));
+    let first = |row: usize| first_of_row.value(row) as usize;
+    for column in keys {
+        let differ = match column.data_type() {
+            DataType::Utf8View => views_differ(column.as_string_view(), column.len(), first),
+            DataType::BinaryView => views_differ(column.as_binary_view(), column.len(), first),
+            _ => (distinct(column, &take(column, &first_of_row, None)?)?.into_parts()).0,
+        };
+        if differ.count_set_bits() > 0 {
+            let mut table = new_group_values(Arc::clone(schema), &GroupOrdering::None)?;
+            table.intern(keys, &mut of_row)?;
+            // DataFusion numbers its groups in no promised order.
+            let perfect: Vec<u64> = of_row.iter().map(|&group| (group as u64) << 32).collect();
+            (of_row, firsts) = number(&perfect);
+            break;
+        }
+    }
+    let keys = take_arrays(keys, &UInt32Array::from(firsts), None)?;
+    Ok(Groups { of_row, keys })
+}
+
+/// Numbers the different hashes as they appear: the number of each row, and each one's first row.
+fn number(hashes: &[u64]) -> (Vec<usize>, Vec<u32>) {
     const FREE: u32 = u32::MAX;
     let mask = (hashes.len() * 2).next_power_of_two() - 1;
     let mut slots = vec![FREE; mask + 1];
-    let (mut group_hashes, mut firsts) = (Vec::new(), Vec::new());
+    let mut group_hashes = Vec::with_capacity(hashes.len());
+    let mut firsts = Vec::with_capacity(hashes.len());
     let of_row = hashes.iter().enumerate().map(|(row, &hash)| {
         // The low bits chose the bucket.
         let mut slot = (hash >> 32) as usize & mask;
@@ -89,29 +117,7 @@ pub fn group(keys: &[ArrayRef], hashes: &[u64], schema: &SchemaRef) -> Result<Gr
         }
         slots[slot] as usize
     });
-    let mut of_row: Vec<usize> = of_row.collect();
-    if firsts.len() == hashes.len() {
-        let keys = keys.to_vec();
-        return Ok(Groups { of_row, keys });
-    }
-
-    let first_of_row = UInt32Array::from_iter_values(of_row.iter().map(|&group| firsts[group]));
-    let first = |row: usize| first_of_row.value(row) as usize;
-    for column in keys {
-        let differ = match column.data_type() {
-            DataType::Utf8View => views_differ(column.as_string_view(), column.len(), first),
-            DataType::BinaryView => views_differ(column.as_binary_view(), column.len(), first),
-            _ => (distinct(column, &take(column, &first_of_row, None)?)?.into_parts()).0,
-        };
-        if differ.count_set_bits() > 0 {
-            let mut table = new_group_values(Arc::clone(schema), &GroupOrdering::None)?;
-            table.intern(keys, &mut of_row)?;
-            let keys = table.emit(EmitTo::All)?;
-            return Ok(Groups { of_row, keys });
-        }
-    }
-    let keys = take_arrays(keys, &UInt32Array::from(firsts), None)?;
-    Ok(Groups { of_row, keys })
+    (of_row.collect(), firsts)
 }
 
 /// Whether each of the first `rows` differs from its `other` row. Values that a join has repeated

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::ScalarBuffer;
-use arrow::compute::concat;
-use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::EmitTo;
 
+use super::columns::{compact, concat};
 use super::keys;
 use super::spec::Spec;
 
@@ -49,21 +48,23 @@ pub fn merge(
     if hashes.is_empty() {
         return Ok(RecordBatch::new_empty(schema));
     }
-    let keys = (0..spec.keys.len()).map(|key| {
-        let columns = parts.iter().map(|part| part.states.column(key).as_ref());
-        concat(&columns.collect::<Vec<&dyn Array>>())
-    });
-    let keys = keys.collect::<Result<Vec<_>, _>>()?;
+    let key = |index| concat(parts.iter().map(|part| part.states.column(index)));
+    let keys = (0..spec.keys.len()).map(key).collect::<Result<Vec<_>>>()?;
     let groups = keys::group(&keys, &hashes, &spec.key_schema)?;
-    let group_count = groups.keys[0].len();
+    // An accumulator takes each group below the count that it is told to have had a row already.
+    let (mut rest, mut group_count) = (groups.of_row.as_slice(), 0usize);
+    let steps = parts.iter().map(|Hashed { states, .. }| {
+        let of_row;
+        (of_row, rest) = rest.split_at(states.num_rows());
+        group_count = (of_row.iter()).fold(group_count, |count, group| count.max(group + 1));
+        (states, of_row, group_count)
+    });
+    let steps: Vec<_> = steps.collect();
 
     let mut columns: Vec<ArrayRef> = groups.keys.iter().map(compact).collect();
     let mut bytes: usize = columns.iter().map(Array::get_array_memory_size).sum();
     for (mut accumulator, call) in spec.accumulators()?.into_iter().zip(&spec.calls) {
-        let mut rest = groups.of_row.as_slice();
-        for Hashed { states, .. } in parts {
-            let of_row;
-            (of_row, rest) = rest.split_at(states.num_rows());
+        for &(states, of_row, group_count) in &steps {
             accumulator.merge_batch(&states.columns()[call.state.clone()], of_row, group_count)?;
         }
         bytes += accumulator.size();
@@ -74,13 +75,4 @@ pub fn merge(
     }
     memory.resize(bytes);
     Ok(RecordBatch::try_new(schema, columns)?)
-}
-
-/// Copies the bytes behind views, so that they lie in row order and hold on to no others.
-pub fn compact(column: &ArrayRef) -> ArrayRef {
-    match column.data_type() {
-        DataType::Utf8View => Arc::new(column.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
-        _ => Arc::clone(column),
-    }
 }

@@ -7,6 +7,7 @@
 //! merged by itself (`merge`). The aggregate functions are DataFusion's own.
 
 mod buckets;
+mod columns;
 mod exec;
 mod keys;
 mod merge;

@@ -71,6 +71,25 @@ async fn keys_that_seldom_return_pass_the_table_by() {
 }
 
 #[tokio::test]
+async fn groups_with_only_nulls_stay_null() {
+    // The nulls come last, after batches that have none.
+    let sql = "SELECT count(total), count(mean), count(low) FROM ( \
+        SELECT sum(v) AS total, avg(arrow_cast(v, 'Duration(Second)')) AS mean, min(v) AS low \
+        FROM (SELECT x, x AS v FROM range(40000) t(x) \
+            UNION ALL SELECT x, NULL FROM range(40000, 80000) t(x)) GROUP BY x)";
+    compare(sql, 1 << 30).await;
+}
+
+#[tokio::test]
+async fn keys_may_come_from_a_join() {
+    let sql = "SELECT count(*), sum(n * length(name)) FROM (SELECT name, count(*) AS n \
+        FROM (SELECT x, arrow_cast('a rather long name ' || (x % 90), 'Utf8View') AS name \
+            FROM range(100) t(x)) names \
+        JOIN range(200000) t(y) ON x = y % 100 GROUP BY name, y % 70001)";
+    compare(sql, 1 << 30).await;
+}
+
+#[tokio::test]
 async fn buckets_spill() {
     let plan = compare(&digest(60_000, "x % 9973"), 2 << 20).await;
     let line = plan.lines().find(|line| line.contains("BucketAggregate"));

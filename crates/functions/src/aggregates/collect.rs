@@ -18,6 +18,9 @@ const HEADER_LEN: usize = 9;
 /// Results are laid out in blocks of about this size, because a view's offset has 32 bits.
 const BLOCK_LEN: usize = 1 << 20;
 
+/// Most members are points, and a copy of a known length needs no call.
+type Point = [u8; 21];
+
 #[derive(Debug, Default)]
 pub(super) struct Collections {
     summaries: Vec<Summary>,
@@ -85,11 +88,15 @@ impl Groups for Collections {
     fn add(&mut self, values: &Values<'_>, group_count: usize) -> Outcome<()> {
         u32::try_from(group_count).map_err(|_| "there are too many groups")?;
         self.summaries.resize(group_count, Summary::default());
+        self.runs.reserve(values.groups.len());
         values.try_for_each(|group, value| {
             let (summary, members) = Summary::read(value)?;
             self.summaries[group].add(summary)?;
             self.runs.push((group as u32, summary.members_len));
-            self.members.extend_from_slice(members);
+            match <&Point>::try_from(members) {
+                Ok(point) => self.members.extend_from_slice(point),
+                Err(_) => self.members.extend_from_slice(members),
+            }
             Ok(())
         })
     }
@@ -112,7 +119,11 @@ impl Groups for Collections {
         let mut blocks: Vec<Vec<u8>> = block_lens.into_iter().map(|len| vec![0; len]).collect();
         for (group, members) in self.runs() {
             if let Some((block, next)) = places.get_mut(group as usize) {
-                blocks[*block as usize][*next as usize..][..members.len()].copy_from_slice(members);
+                let room = &mut blocks[*block as usize][*next as usize..];
+                match (room.first_chunk_mut(), Point::try_from(members)) {
+                    (Some(room), Ok(point)) => *room = point,
+                    _ => room[..members.len()].copy_from_slice(members),
+                }
                 *next += members.len() as u32;
             }
         }
