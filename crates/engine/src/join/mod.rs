@@ -6,6 +6,8 @@ mod plan;
 mod run;
 mod spec;
 mod spill;
+#[cfg(test)]
+mod tests;
 
 use datafusion::common::config::ConfigExtension;
 use datafusion::common::extensions_options;

@@ -74,6 +74,13 @@ impl<'a> Stats<'a> {
         }
     }
 
+    pub fn integers(self, column: usize) -> Option<(i128, i128)> {
+        match self.values(column).range? {
+            (Bound::Integer(min), Bound::Integer(max)) => Some((min, max)),
+            _ => None,
+        }
+    }
+
     pub fn boxes(self, column: usize) -> Option<Boxes> {
         let stats = self.columns.get(column)?;
         let geometry = stats.geometry.as_ref()?;

@@ -3,8 +3,19 @@
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, Statistics};
 
-use super::Spec;
+use super::{ScanExec, Spec};
 use crate::prune::Verdict;
+
+impl ScanExec {
+    /// How far apart the least and the greatest value of an output column are, if the catalog
+    /// keeps its range as integers.
+    pub(crate) fn integer_span(&self, column: usize) -> Option<u128> {
+        let column = self.spec.projection[column];
+        let ranges = (self.spec.groups.iter()).filter_map(|group| group.stats().integers(column));
+        let (min, max) = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        Some(max.abs_diff(min))
+    }
+}
 
 impl Spec {
     /// The statistics of one of so many equal parts of the output.

@@ -7,6 +7,7 @@ mod nearest_rule;
 mod order;
 mod projection;
 mod recognize;
+mod term;
 
 use std::sync::Arc;
 

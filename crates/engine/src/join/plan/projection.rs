@@ -11,7 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::DISTANCE;
-use super::condition::call_of;
+use super::term::call_of;
 use crate::join::{Condition, JoinSpec, OutputColumn, SpatialJoinExec};
 
 /// A plan equal to `projection` over `join`, if the join can do less. The distance between

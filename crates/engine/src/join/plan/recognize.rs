@@ -13,9 +13,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::condition::{AnyJoin, estimated_rows, renumber};
+use super::source_scan;
 
 /// A key that leaves a row at most this many partners narrows a join more cheaply than space does.
 const FEW_PARTNERS: usize = 16;
@@ -143,26 +143,14 @@ fn key_terms(hash: &HashJoinExec) -> Result<Vec<PhysicalExprRef>> {
 
 /// Whether an equality is likely to be on an identifier, judged by the range of its values.
 fn has_selective_key(hash: &HashJoinExec) -> Result<bool> {
-    let (left, right) = (&**hash.left(), &**hash.right());
-    let smaller_side = estimated_rows(left)?.min(estimated_rows(right)?);
-    for (side, key) in hash
-        .on()
-        .iter()
-        .flat_map(|keys| [(left, &keys.0), (right, &keys.1)])
-    {
-        let Some(column) = key.downcast_ref::<Column>() else {
-            continue;
-        };
-        let statistics = StatisticsContext::new().compute(side, &StatisticsArgs::new())?;
-        let range = &statistics.column_statistics[column.index()];
-        if let (Some(min), Some(max)) = (range.min_value.get_value(), range.max_value.get_value())
-            && min.data_type().is_integer()
-            && max
-                .distance(min)
-                .is_some_and(|values| values > smaller_side / FEW_PARTNERS)
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    let (left, right) = (hash.left(), hash.right());
+    let smaller_side = estimated_rows(&**left)?.min(estimated_rows(&**right)?);
+    let span = |(side, key): (_, &PhysicalExprRef)| {
+        let (scan, column) = source_scan(side, key.downcast_ref::<Column>()?.index())?;
+        let is_integer = scan.schema().field(column).data_type().is_integer();
+        scan.integer_span(column).filter(|_| is_integer)
+    };
+    let keys = (hash.on().iter()).flat_map(|keys| [(left, &keys.0), (right, &keys.1)]);
+    let least = (smaller_side / FEW_PARTNERS) as u128;
+    Ok(keys.filter_map(span).any(|span| span > least))
 }
