@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::ops::{ControlFlow, Range};
 
 use crate::Bbox;
+use crate::shape::stop_if;
 
 const FANOUT: usize = 8;
 
@@ -28,23 +29,17 @@ struct Node {
 impl RTree {
     /// Indexes at most `u32::MAX` boxes. Empty ones never match.
     pub fn new(boxes: &[Bbox]) -> Self {
-        let mut items = Vec::with_capacity(boxes.len());
-        items.extend(
-            (0..)
-                .zip(boxes)
-                .filter(|(_, bbox)| !bbox.is_empty())
-                .map(|(id, bbox)| {
-                    let centre = bbox.centre();
-                    ([centre.x, centre.y], id)
-                }),
-        );
-        if items.is_empty() {
+        let mut ids: Vec<u32> = (0..boxes.len() as u32).collect();
+        ids.retain(|&id| !boxes[id as usize].is_empty());
+        let ids = order_of_runs(boxes, &ids).unwrap_or_else(|| order_of_items(boxes, &ids));
+        Self::in_order(boxes, ids)
+    }
+
+    /// The tree whose leaves take the items in this order.
+    fn in_order(boxes: &[Bbox], ids: Vec<u32>) -> Self {
+        if ids.is_empty() {
             return Self::default();
         }
-        pack(&mut items);
-        let ids: Vec<u32> = items.iter().map(|&(_, id)| id).collect();
-        drop(items);
-
         let mut nodes = Vec::with_capacity(ids.len() + ids.len() / (FANOUT - 1) + FANOUT);
         nodes.extend(ids.iter().map(|&id| boxes[id as usize]));
         let mut levels = vec![0, nodes.len()];
@@ -175,6 +170,42 @@ impl RTree {
         let children = first..level.len().min(first + FANOUT);
         (children.clone(), &level[children])
     }
+}
+
+fn order_of_items(boxes: &[Bbox], ids: &[u32]) -> Vec<u32> {
+    let item = |&id: &u32| (boxes[id as usize].centre().into(), id);
+    let mut items: Vec<_> = ids.iter().map(item).collect();
+    pack(&mut items);
+    items.iter().map(|&(_, id)| id).collect()
+}
+
+/// Rows of a sorted table come in compact runs. If those make leaves that barely overlap, only the
+/// leaves need packing.
+fn order_of_runs(boxes: &[Bbox], ids: &[u32]) -> Option<Vec<u32>> {
+    const SAMPLES: usize = 64;
+    const MOST_HITS: usize = 3 * SAMPLES;
+    if ids.len() < 16 * SAMPLES {
+        return None;
+    }
+    let (runs, rest) = ids.as_chunks::<FANOUT>();
+    let around = |run: &[u32; FANOUT]| {
+        let boxes = run.iter().map(|&id| &boxes[id as usize]);
+        boxes.fold(Bbox::EMPTY, |all, bbox| all.union(bbox))
+    };
+    let leaves = RTree::new(&runs.iter().map(around).collect::<Vec<_>>());
+    let mut hits = 0;
+    for &id in ids.iter().step_by(ids.len() / SAMPLES) {
+        let centre = boxes[id as usize].centre();
+        let search = leaves.try_search(&Bbox::point(centre.x, centre.y), |_| {
+            hits += 1;
+            stop_if(hits > MOST_HITS)
+        });
+        search.continue_value()?;
+    }
+    let mut order = Vec::with_capacity(ids.len());
+    order.extend(leaves.ids.iter().flat_map(|&leaf| runs[leaf as usize]));
+    order.extend(rest);
+    Some(order)
 }
 
 /// Orders centres by splitting along the longer axis, always between whole subtrees.

@@ -15,8 +15,13 @@ fn random_box(rng: &mut StdRng) -> Bbox {
 #[test]
 fn searches_equal_a_scan() {
     let mut rng = StdRng::seed_from_u64(0);
-    for count in [0, 1, 7, 8, 9, 64, 65, 513, 3000] {
-        let boxes: Vec<Bbox> = (0..count).map(|_| random_box(&mut rng)).collect();
+    let counts = [0, 1, 7, 8, 9, 64, 65, 513, 3000];
+    let mut inputs =
+        Vec::from(counts.map(|count| (0..count).map(|_| random_box(&mut rng)).collect()));
+    // Compact runs, as a sorted table gives them.
+    let row_by_row = (0..1603).map(|at| Bbox::point(f64::from(at % 40), f64::from(at / 40)));
+    inputs.push(row_by_row.chain([Bbox::EMPTY]).collect::<Vec<_>>());
+    for boxes in inputs {
         let tree = RTree::new(&boxes);
         assert_eq!(
             tree.bbox(),
