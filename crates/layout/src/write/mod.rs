@@ -9,6 +9,7 @@ mod encode;
 mod encodings;
 mod error;
 mod files;
+mod gather;
 mod geo_metadata;
 mod groups;
 mod intake;

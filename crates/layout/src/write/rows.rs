@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch};
 use arrow::compute::interleave;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{BinaryType, DataType, Utf8Type};
 use quadlake_geometry::Bbox;
 
 use super::error::Result;
+use super::gather::gather_bytes;
 use super::measure;
 use super::order::Order;
 
@@ -237,7 +238,11 @@ impl Batches {
         let schema = self.0[0].schema();
         let columns = (0..schema.fields().len()).map(|index| {
             let arrays: Vec<&dyn Array> = self.0.iter().map(|b| b.column(index).as_ref()).collect();
-            interleave(&arrays, &positions)
+            match arrays[0].data_type() {
+                DataType::Binary => gather_bytes::<BinaryType>(&arrays, &positions),
+                DataType::Utf8 => gather_bytes::<Utf8Type>(&arrays, &positions),
+                _ => interleave(&arrays, &positions),
+            }
         });
         let columns = columns.collect::<Result<_, _>>()?;
         Ok(RecordBatch::try_new(schema, columns)?)
