@@ -1,5 +1,6 @@
 //! The `quadlake` command: the command line, and the server in each of its roles.
 
+mod allocator;
 mod commands;
 mod flight_sql;
 mod output;
@@ -20,9 +21,6 @@ use crate::commands::Command;
 use crate::settings::Settings;
 use crate::signals::Interrupted;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Planning recurses over the query.
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
@@ -40,6 +38,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     let matches = ignore_empty_variables(Cli::command()).get_matches();
     let Err(error) = run(&matches) else {
         return ExitCode::SUCCESS;

@@ -1,0 +1,24 @@
+//! The process's memory allocator.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_long};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+// From mimalloc.h; the crate has no binding for this option.
+unsafe extern "C" {
+    fn mi_option_set(option: c_int, value: c_long);
+}
+const PURGE_DELAY: c_int = 15;
+const KEEP_MILLISECONDS: c_long = 10_000;
+
+/// Keeps freed memory for the next query. The kernel takes longer to clear a page than most
+/// operators take to fill it, and by default mimalloc gives pages back after a second.
+pub fn keep_freed_memory() {
+    // SAFETY: no other thread runs yet, and the option takes any number.
+    unsafe {
+        mi_option_set(PURGE_DELAY, KEEP_MILLISECONDS);
+    }
+}
