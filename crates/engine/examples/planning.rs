@@ -80,6 +80,7 @@ async fn append(catalog: &CatalogClient, table: &str, files: Range<u32>) -> Resu
         bytes: u64::from(ROW_GROUPS) << 20,
         footer_length: 1 << 16,
         row_groups: (0..ROW_GROUPS).map(|i| row_group(file, i)).collect(),
+        ..Default::default()
     };
     let write = v1::TableWrite {
         name: table.into(),
@@ -87,6 +88,7 @@ async fn append(catalog: &CatalogClient, table: &str, files: Range<u32>) -> Resu
         arrow_ipc_schema: encode_schema(&schema)?,
         sort_by: Some("g".into()),
         files: files.map(file).collect(),
+        ..Default::default()
     };
     catalog.commit(vec![write]).await?;
     Ok(())

@@ -7,20 +7,27 @@ mod catalog_client;
 mod channel;
 mod error;
 mod forward;
+mod in_place;
 mod ingest_client;
 mod listener;
+mod mapping;
 mod schema;
 mod table_name;
 mod warehouse;
 
-pub use catalog_client::{CatalogClient, MAX_FILES_PER_ROW_GROUP_REQUEST, TableChanges};
+pub use catalog_client::{
+    CatalogClient, DEFAULT_HISTORY, LEASE_TIME, MAX_FILES_PER_ROW_GROUP_REQUEST, MIN_HISTORY,
+    TableChanges,
+};
 pub use channel::{Channel, MAX_MESSAGE_BYTES, flight_client, network_endpoint};
 pub use error::{Error, Result, describe_error};
 pub use forward::Forward;
+pub use in_place::{InPlaceFile, is_in_place};
 pub use ingest_client::IngestClient;
 pub use listener::Listener;
-pub use schema::{decode_schema, encode_schema};
-pub use table_name::{table_prefix, validate_table_name};
+pub use mapping::{FILE_COLUMN, POSITION_COLUMN};
+pub use schema::{decode_schema, encode_schema, widens};
+pub use table_name::{table_prefix, validate_request_id, validate_table_name};
 pub use warehouse::{Location, Warehouse, open_url};
 
 /// The messages, clients and servers generated from `proto/quadlake/v1`.

@@ -5,6 +5,7 @@ use object_store::path::Path;
 use crate::{Error, Result};
 
 const MAX_TABLE_NAME_BYTES: usize = 128;
+const MAX_REQUEST_ID_BYTES: usize = 256;
 
 /// Accepts 1 to 128 bytes of letters, digits, `_` and `-`.
 ///
@@ -26,6 +27,16 @@ pub fn validate_table_name(name: &str) -> Result<()> {
             "the table name {name:?} contains {character:?}; use letters, digits, '_' and '-'"
         ))),
     }
+}
+
+/// Accepts 1 to 256 bytes of text without control characters.
+pub fn validate_request_id(id: &str) -> Result<()> {
+    if id.is_empty() || id.len() > MAX_REQUEST_ID_BYTES || id.contains(char::is_control) {
+        return Err(Error::InvalidArgument(format!(
+            "a request id must be 1 to {MAX_REQUEST_ID_BYTES} bytes of printable text"
+        )));
+    }
+    Ok(())
 }
 
 /// The folder of the warehouse that holds a table's files. Validates the name.

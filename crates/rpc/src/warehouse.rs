@@ -105,6 +105,7 @@ impl Warehouse {
                 Arc::new(PrefixStore::new(store, prefix))
             }
         };
+        let store = crate::in_place::WithInPlace::around(store);
         let location = location.clone();
         Ok(Self { location, store })
     }

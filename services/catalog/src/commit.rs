@@ -1,240 +1,227 @@
-//! The one transaction that changes the catalog.
+//! The one transaction that changes tables.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use arrow_schema::Fields;
+use arrow_schema::Schema;
 use prost::Message;
+use quadlake_rpc::encode_schema;
 use quadlake_rpc::v1::{self, CommitMode};
-use sqlx::AnyConnection;
 
+use crate::schemas::Columns;
 use crate::tables::{TableState, to_sql};
-use crate::write::{PreparedFile, Write};
-use crate::{Catalog, Error, Result, check_format_version, schemas};
+use crate::transaction::Transaction;
+use crate::write::Write;
+use crate::{Catalog, Error, Result};
 
 impl Catalog {
-    pub(crate) async fn commit(&self, writes: Vec<Write>) -> Result<v1::CommitResponse> {
-        let _turn = self.commit_queue.lock().await;
-        let mut transaction = self.pool.begin().await?;
-        let mut commit = Commit::start(&mut transaction).await?;
+    pub(crate) async fn commit(&self, lease: u64, writes: &[Write]) -> Result<v1::CommitResponse> {
+        let mut transaction = self.begin().await?;
         let mut tables = Vec::with_capacity(writes.len());
-        for write in writes {
-            tables.push(commit.apply(write).await?);
+        if let Some(snapshot) = transaction.snapshot_of(lease).await? {
+            for Write { request, .. } in writes {
+                let state = TableState::load(transaction.database(), &request.name, Some(snapshot));
+                tables.push(state.await?.unwrap_or_default().table);
+            }
+            return Ok(v1::CommitResponse { snapshot, tables });
         }
-        let snapshot = commit.finish().await?;
-        transaction.commit().await?;
+        transaction.spend(lease).await?;
+        for write in writes {
+            tables.push(transaction.apply(write).await?);
+        }
+        let snapshot = transaction.last_snapshot;
+        transaction.save_counters().await?;
+        transaction.finish().await?;
         Ok(v1::CommitResponse { snapshot, tables })
     }
 }
 
-struct Commit<'a> {
-    database: &'a mut AnyConnection,
-    snapshot: u64,
-    committed_at_ms: i64,
-    last_id: u64,
+/// Refuses a write that does not fit what has become of its table.
+fn check(write: &v1::TableWrite, state: Option<&TableState>) -> Result<()> {
+    use CommitMode::*;
+    let conflict = |change: &str| Err(Error::changed(&write.name, change));
+    let Some(state) = state.filter(|state| state.exists()) else {
+        return match write.mode() {
+            Create | Replace | Restore | Rename => Ok(()),
+            Append | Upsert if write.base_schema_id == 0 => Ok(()),
+            Drop => Err(Error::NoSuchTable(write.name.clone())),
+            _ => conflict("it was dropped or renamed"),
+        };
+    };
+    match write.mode() {
+        Create | Rename => Err(Error::TableExists(write.name.clone())),
+        Upsert | Update | Delete | Alter if state.changed_in > write.base_snapshot => {
+            conflict("another change came first")
+        }
+        Alter if state.table.schema_id() != write.base_schema_id => {
+            conflict("it has other columns")
+        }
+        Compact if state.reset_in > write.base_snapshot => conflict("it was replaced"),
+        _ => Ok(()),
+    }
 }
 
-impl<'a> Commit<'a> {
-    async fn start(database: &'a mut AnyConnection) -> Result<Self> {
-        // Writing first takes the lock, so all that is read afterwards is current.
-        let (format_version, snapshot, last_id): (i64, i64, i64) = sqlx::query_as(
-            "UPDATE catalog SET last_snapshot = last_snapshot + 1
-             RETURNING format_version, last_snapshot, last_id",
-        )
-        .fetch_one(&mut *database)
-        .await?;
-        // A newer process may have upgraded the catalog since this one opened it.
-        check_format_version(format_version)?;
-
-        let since_1970 = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default();
-        let committed_at_ms = since_1970.as_millis() as i64;
-        sqlx::query("INSERT INTO snapshots (id, committed_at_ms) VALUES ($1, $2)")
-            .bind(snapshot)
-            .bind(committed_at_ms)
-            .execute(&mut *database)
-            .await?;
-        Ok(Self {
-            database,
-            snapshot: snapshot.cast_unsigned(),
-            committed_at_ms,
-            last_id: last_id.cast_unsigned(),
-        })
-    }
-
-    async fn finish(self) -> Result<u64> {
-        sqlx::query("UPDATE catalog SET last_id = $1")
-            .bind(to_sql(self.last_id))
-            .execute(self.database)
-            .await?;
-        Ok(self.snapshot)
-    }
-
-    fn next_id(&mut self) -> u64 {
-        self.last_id += 1;
-        self.last_id
-    }
-
-    async fn apply(&mut self, write: Write) -> Result<v1::Table> {
-        let existing = TableState::load(&mut *self.database, &write.name, None).await?;
-        let mut state = match (existing, write.mode) {
-            (None, _) => self.create(&write).await?,
-            (Some(state), CommitMode::Replace) => self.replace(state, &write).await?,
-            (Some(state), CommitMode::Append) => {
-                match schemas::difference(&state.table.arrow_schema()?.fields, &write.fields) {
-                    None => state,
-                    Some(difference) => {
-                        return Err(Error::SchemaChanged {
-                            table: write.name,
-                            difference,
-                        });
-                    }
-                }
-            }
-            (Some(_), _) => return Err(Error::TableExists(write.name)),
-        };
-        for file in write.files {
-            self.add_file(&mut state.table, file).await?;
+impl Transaction {
+    async fn apply(&mut self, write: &Write) -> Result<v1::Table> {
+        use CommitMode::*;
+        let request = &write.request;
+        for receipt in &request.receipts {
+            self.add_receipt(&request.name, receipt).await?;
         }
-        state.table.snapshot = self.snapshot;
-        state.table.committed_at_ms = self.committed_at_ms;
-        self.store(&state).await?;
+        let state = TableState::load(self.database(), &request.name, None).await?;
+        check(request, state.as_ref())?;
+        let is_new = !state.as_ref().is_some_and(TableState::exists);
+        let mut state = match state {
+            Some(state) => state,
+            None => self.add_name(&request.name).await?,
+        };
+        let mut written_with = 0;
+        match request.mode() {
+            Drop => self.clear(&mut state).await?,
+            Restore => {
+                // The snapshot that is being made is none to go back to.
+                if request.base_snapshot == self.last_snapshot {
+                    return Err(Error::NoSuchSnapshot(
+                        request.name.clone(),
+                        self.last_snapshot,
+                    ));
+                }
+                let source = self.state_at(&request.name, request.base_snapshot).await?;
+                self.copy(&source, &mut state).await?;
+            }
+            Rename => {
+                let source = TableState::existing(self.database(), &request.renamed_from, None);
+                let mut source = source.await?;
+                self.copy(&source, &mut state).await?;
+                self.clear(&mut source).await?;
+                self.store(&mut source, Drop).await?;
+            }
+            Alter => self.alter(&mut state, write).await?,
+            Delete | Compact => {}
+            mode if is_new || mode == Replace => {
+                written_with = self.reset(&mut state, write).await?
+            }
+            _ => written_with = self.extend(&mut state, write).await?,
+        }
+        for &id in &request.removed_file_ids {
+            self.remove_file(&mut state.table, id).await?;
+        }
+        for file in &write.files {
+            self.add_file(&mut state.table, file, written_with).await?;
+        }
+        self.store(&mut state, request.mode()).await?;
         Ok(state.table)
     }
 
-    async fn create(&mut self, write: &Write) -> Result<TableState> {
-        let mut state = self.empty_state(write);
-        state.table.id = self.next_id();
-        sqlx::query("INSERT INTO tables (id, name, snapshot) VALUES ($1, $2, $3)")
+    async fn add_name(&mut self, name: &str) -> Result<TableState> {
+        let mut state = TableState::default();
+        (state.table.id, state.table.name) = (self.next_id(), name.into());
+        sqlx::query("INSERT INTO tables (id, name, snapshot) VALUES ($1, $2, 0)")
             .bind(to_sql(state.table.id))
-            .bind(&write.name)
-            .bind(to_sql(self.snapshot))
-            .execute(&mut *self.database)
-            .await?;
-        self.change_schema(&mut state, &Fields::empty(), write)
+            .bind(name)
+            .execute(self.database())
             .await?;
         Ok(state)
     }
 
-    async fn replace(&mut self, old: TableState, write: &Write) -> Result<TableState> {
-        sqlx::query("UPDATE files SET removed_in = $1 WHERE table_id = $2 AND removed_in IS NULL")
-            .bind(to_sql(self.snapshot))
-            .bind(to_sql(old.table.id))
-            .execute(&mut *self.database)
-            .await?;
-        let old_fields = old.table.arrow_schema()?.fields;
-        let mut state = self.empty_state(write);
-        state.table.id = old.table.id;
-        state.table.schema = old.table.schema;
-        state.last_column_id = old.last_column_id;
-        if old_fields != write.fields {
-            self.change_schema(&mut state, &old_fields, write).await?;
-        }
-        Ok(state)
+    /// Empties the table and gives it the write's columns and settings. Returns their schema's id.
+    async fn reset(&mut self, state: &mut TableState, write: &Write) -> Result<u64> {
+        let schema = state.table.schema.take();
+        let old = Columns::of(schema.as_ref())?;
+        let new = old.replaced_by(&write.fields, &mut self.last_column_id);
+        self.clear(state).await?;
+        state.table.schema = match new == old {
+            true => schema,
+            false => Some(self.add_schema(&new).await?),
+        };
+        state.table.sort_by = write.request.sort_by.clone();
+        state.table.settings = write.request.settings.clone();
+        Ok(state.table.schema_id())
     }
 
-    fn empty_state(&self, write: &Write) -> TableState {
-        TableState {
-            table: v1::Table {
-                name: write.name.clone(),
-                sort_by: write.sort_by.clone(),
-                ..Default::default()
-            },
-            base_snapshot: self.snapshot,
-            last_column_id: 0,
+    /// Makes room in the table for the write's columns. Returns the id of the files' schema.
+    async fn extend(&mut self, state: &mut TableState, write: &Write) -> Result<u64> {
+        let (table, request) = (&mut state.table, &write.request);
+        let old = Columns::of(table.schema.as_ref())?;
+        let seen = match request.base_schema_id {
+            0 => Columns::default(),
+            id if id == table.schema_id() => old.clone(),
+            id => Columns::load(self.database(), id).await?,
+        };
+        let mut new = old.clone();
+        let written = (new.merge(&write.fields, &seen, &mut self.last_column_id))
+            .map_err(|difference| Error::changed(&request.name, &difference))?;
+        if new != old {
+            table.schema = Some(self.add_schema(&new).await?);
         }
+        if request.mode() == CommitMode::Upsert {
+            let key = request.settings.as_ref().and_then(|own| own.key.clone());
+            table.settings.get_or_insert_default().key = key;
+        }
+        Ok(match written == new {
+            true => table.schema_id(),
+            false => self.add_schema(&written).await?.id,
+        })
     }
 
-    async fn change_schema(
-        &mut self,
-        state: &mut TableState,
-        old: &Fields,
-        write: &Write,
-    ) -> Result<()> {
-        let old_ids = state.table.schema.take().unwrap_or_default().column_ids;
+    async fn alter(&mut self, state: &mut TableState, write: &Write) -> Result<()> {
+        let old = Columns::of(state.table.schema.as_ref())?;
+        let ids = write.request.column_ids.iter().copied();
+        let new = Columns(ids.zip(write.fields.iter().cloned()).collect());
+        let type_of = |id| Some(old.0[old.position(id)?].1.data_type());
+        let is_kept = (new.0.iter()).all(|(id, field)| type_of(*id) == Some(field.data_type()));
+        if !is_kept || new.0.len() != write.fields.len() {
+            let cause = "each altered column needs the id and the type of one of the table's";
+            return Err(Error::InvalidRequest(cause.into()));
+        }
+        state.table.schema = Some(self.add_schema(&new).await?);
+        state.table.sort_by = write.request.sort_by.clone();
+        state.table.settings = write.request.settings.clone();
+        Ok(())
+    }
+
+    async fn add_schema(&mut self, columns: &Columns) -> Result<v1::TableSchema> {
+        let (column_ids, fields): (Vec<_>, Vec<_>) = columns.0.iter().cloned().unzip();
         let schema = v1::TableSchema {
             id: self.next_id(),
-            arrow_ipc: write.arrow_ipc.clone(),
-            column_ids: schemas::column_ids(
-                old,
-                &old_ids,
-                &write.fields,
-                &mut state.last_column_id,
-            ),
+            arrow_ipc: encode_schema(&Schema::new(fields))?,
+            column_ids,
         };
-        sqlx::query(
-            "INSERT INTO schemas (id, table_id, definition, last_column_id) VALUES ($1, $2, $3, $4)",
-        )
-        .bind(to_sql(schema.id))
-        .bind(to_sql(state.table.id))
-        .bind(schema.encode_to_vec())
-        .bind(i64::from(state.last_column_id))
-        .execute(&mut *self.database)
-        .await?;
-        state.table.schema = Some(schema);
-        Ok(())
-    }
-
-    async fn add_file(&mut self, table: &mut v1::Table, file: PreparedFile) -> Result<()> {
-        let summary = v1::DataFile {
-            id: self.next_id(),
-            schema_id: schema_id(table),
-            ..file.summary
-        };
-        sqlx::query(
-            "INSERT INTO files (id, table_id, path, added_in, summary) VALUES ($1, $2, $3, $4, $5)",
-        )
-        .bind(to_sql(summary.id))
-        .bind(to_sql(table.id))
-        .bind(&summary.path)
-        .bind(to_sql(self.snapshot))
-        .bind(summary.encode_to_vec())
-        .execute(&mut *self.database)
-        .await
-        .map_err(|error| match error.as_database_error() {
-            Some(cause) if cause.is_unique_violation() => Error::FileExists(summary.path.clone()),
-            _ => error.into(),
-        })?;
-        sqlx::query("INSERT INTO row_groups (file_id, row_groups) VALUES ($1, $2)")
-            .bind(to_sql(summary.id))
-            .bind(file.row_groups)
-            .execute(&mut *self.database)
+        sqlx::query("INSERT INTO schemas (id, definition) VALUES ($1, $2)")
+            .bind(to_sql(schema.id))
+            .bind(schema.encode_to_vec())
+            .execute(self.database())
             .await?;
-
-        table.rows = table.rows.saturating_add(summary.rows);
-        table.bytes = table.bytes.saturating_add(summary.bytes);
-        table.files += 1;
-        table.row_groups += u64::from(summary.row_groups);
-        Ok(())
+        Ok(schema)
     }
 
-    async fn store(&mut self, state: &TableState) -> Result<()> {
-        let table = &state.table;
+    async fn store(&mut self, state: &mut TableState, mode: CommitMode) -> Result<()> {
+        let table = &mut state.table;
+        table.set_mode(mode);
+        (table.snapshot, table.committed_at_ms) = (self.last_snapshot, self.now_ms);
+        if !matches!(mode, CommitMode::Append | CommitMode::Compact) {
+            state.changed_in = table.snapshot;
+        }
+        let summary = v1::Table {
+            schema: None,
+            ..table.clone()
+        };
         sqlx::query(
-            "INSERT INTO table_states (table_id, snapshot, schema_id, sort_by, base_snapshot,
-                                       row_count, byte_count, file_count, row_group_count)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO table_states
+                 (table_id, snapshot, schema_id, reset_in, changed_in, committed_at_ms, summary)
+             VALUES ($1, $2, nullif($3, 0), $4, $5, $6, $7)",
         )
         .bind(to_sql(table.id))
         .bind(to_sql(table.snapshot))
-        .bind(to_sql(schema_id(table)))
-        .bind(table.sort_by.clone())
-        .bind(to_sql(state.base_snapshot))
-        .bind(to_sql(table.rows))
-        .bind(to_sql(table.bytes))
-        .bind(to_sql(table.files))
-        .bind(to_sql(table.row_groups))
-        .execute(&mut *self.database)
+        .bind(to_sql(table.schema_id()))
+        .bind(to_sql(state.reset_in))
+        .bind(to_sql(state.changed_in))
+        .bind(table.committed_at_ms)
+        .bind(summary.encode_to_vec())
+        .execute(self.database())
         .await?;
         sqlx::query("UPDATE tables SET snapshot = $1 WHERE id = $2")
             .bind(to_sql(table.snapshot))
             .bind(to_sql(table.id))
-            .execute(&mut *self.database)
+            .execute(self.database())
             .await?;
         Ok(())
     }
-}
-
-fn schema_id(table: &v1::Table) -> u64 {
-    table.schema.as_ref().map_or(0, |schema| schema.id)
 }

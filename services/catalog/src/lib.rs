@@ -1,19 +1,26 @@
 //! The catalog service: the record of a warehouse's tables, snapshots, files and row groups.
 //!
 //! `proto/quadlake/v1/catalog.proto` is the contract. Statements go through sqlx's `Any` driver and
-//! keep to the SQL that SQLite and PostgreSQL share; only `sqlite.rs` and its migrations know which
-//! database it is.
+//! keep to the SQL that SQLite and PostgreSQL share; only `sqlite.rs`, `postgres.rs` and their
+//! migrations know which database it is.
 
 mod changes;
 mod commit;
 mod error;
+mod expiry;
 mod file_summary;
+mod files;
+mod leases;
+mod postgres;
+mod retry;
 mod schemas;
 mod service;
 mod sqlite;
 mod tables;
+mod transaction;
 mod write;
 
+use std::fmt;
 use std::sync::Arc;
 
 use quadlake_rpc::v1::catalog_server::CatalogServer;
@@ -29,12 +36,12 @@ use error::Result;
 pub const FORMAT_VERSION: u32 = 1;
 
 /// An open catalog. Cheap to clone. Any number of processes may have the same one open.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Catalog {
     id: String,
     pool: AnyPool,
-    /// Queues this process's commits, which would otherwise poll for the database's lock.
-    commit_queue: Arc<Mutex<()>>,
+    /// Queues this process's writes, which would otherwise poll for the database's lock.
+    write_queue: Arc<Mutex<()>>,
 }
 
 impl Catalog {
@@ -42,7 +49,7 @@ impl Catalog {
         Self {
             id,
             pool,
-            commit_queue: Arc::default(),
+            write_queue: Arc::default(),
         }
     }
 
@@ -54,6 +61,31 @@ impl Catalog {
     /// A client that calls this catalog within the process.
     pub fn client(&self) -> CatalogClient {
         CatalogClient::new(Channel::in_process(Routes::new(self.clone().into_server())))
+    }
+}
+
+/// The pool would print its URL, password and all.
+impl fmt::Debug for Catalog {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Catalog({})", self.id)
+    }
+}
+
+async fn identity(pool: &AnyPool) -> Result<(String, i64)> {
+    Ok(sqlx::query_as("SELECT id, format_version FROM catalog")
+        .fetch_one(pool)
+        .await?)
+}
+
+/// The catalog's id, unless it has yet to be created or upgraded.
+async fn current_id(pool: &AnyPool) -> Result<Option<String>> {
+    match identity(pool).await {
+        Ok((id, version)) if version >= i64::from(FORMAT_VERSION) => {
+            check_format_version(version).map(|()| Some(id))
+        }
+        Err(error) if error.is_passing() => Err(error),
+        // A fault other than a missing table comes up again in the migration.
+        _ => Ok(None),
     }
 }
 

@@ -3,8 +3,8 @@
 use quadlake_rpc::v1::{self, catalog_server};
 use tonic::{Request, Response, Status};
 
-use crate::tables::TableState;
-use crate::{Catalog, Error, FORMAT_VERSION, write};
+use crate::retry::{READ_TIME, WRITE_TIME, retrying};
+use crate::{Catalog, FORMAT_VERSION, write};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -24,35 +24,97 @@ impl catalog_server::Catalog for Catalog {
         &self,
         request: Request<v1::ListTablesRequest>,
     ) -> Reply<v1::ListTablesResponse> {
-        Ok(self
-            .tables_after(&request.get_ref().after_name)
+        Ok(retrying(READ_TIME, || self.tables(request.get_ref()))
             .await?
             .into())
     }
 
     async fn get_table(&self, request: Request<v1::GetTableRequest>) -> Reply<v1::Table> {
-        let name = request.into_inner().name;
-        let state = TableState::load(&self.pool, &name, None).await?;
-        Ok(state.ok_or(Error::NoSuchTable(name))?.table.into())
+        let name = &request.get_ref().name;
+        Ok(retrying(READ_TIME, || self.table(name)).await?.into())
     }
 
     async fn get_changes(
         &self,
         request: Request<v1::GetChangesRequest>,
     ) -> Reply<v1::GetChangesResponse> {
-        Ok(self.changes(request.into_inner()).await?.into())
+        Ok(retrying(READ_TIME, || self.changes(request.get_ref()))
+            .await?
+            .into())
     }
 
     async fn get_row_groups(
         &self,
         request: Request<v1::GetRowGroupsRequest>,
     ) -> Reply<v1::GetRowGroupsResponse> {
-        let files = self.row_groups(&request.get_ref().file_ids).await?;
+        let files = retrying(READ_TIME, || self.row_groups(request.get_ref())).await?;
         Ok(v1::GetRowGroupsResponse { files }.into())
     }
 
+    async fn get_history(
+        &self,
+        request: Request<v1::GetHistoryRequest>,
+    ) -> Reply<v1::GetHistoryResponse> {
+        Ok(retrying(READ_TIME, || self.history(request.get_ref()))
+            .await?
+            .into())
+    }
+
+    async fn pin_snapshot(&self, request: Request<v1::PinSnapshotRequest>) -> Reply<v1::Table> {
+        Ok(retrying(WRITE_TIME, || self.pin(request.get_ref()))
+            .await?
+            .into())
+    }
+
+    async fn get_receipt(
+        &self,
+        request: Request<v1::GetReceiptRequest>,
+    ) -> Reply<v1::GetReceiptResponse> {
+        let receipt = retrying(READ_TIME, || self.receipt(request.get_ref())).await?;
+        Ok(v1::GetReceiptResponse { receipt }.into())
+    }
+
+    async fn hold_lease(
+        &self,
+        request: Request<v1::HoldLeaseRequest>,
+    ) -> Reply<v1::HoldLeaseResponse> {
+        retrying(WRITE_TIME, || Self::hold_lease(self, request.get_ref())).await?;
+        Ok(v1::HoldLeaseResponse {}.into())
+    }
+
+    async fn release_lease(
+        &self,
+        request: Request<v1::ReleaseLeaseRequest>,
+    ) -> Reply<v1::ReleaseLeaseResponse> {
+        let id = request.get_ref().id;
+        let committed = retrying(WRITE_TIME, || Self::release_lease(self, id)).await?;
+        Ok(v1::ReleaseLeaseResponse { committed }.into())
+    }
+
     async fn commit(&self, request: Request<v1::CommitRequest>) -> Reply<v1::CommitResponse> {
-        let writes = write::prepare(request.into_inner().writes)?;
-        Ok(Self::commit(self, writes).await?.into())
+        let v1::CommitRequest { writes, lease } = request.into_inner();
+        let writes = write::prepare(writes)?;
+        Ok(retrying(WRITE_TIME, || Self::commit(self, lease, &writes))
+            .await?
+            .into())
+    }
+
+    async fn expire(&self, request: Request<v1::ExpireRequest>) -> Reply<v1::ExpireResponse> {
+        Ok(
+            retrying(WRITE_TIME, || Self::expire(self, request.get_ref()))
+                .await?
+                .into(),
+        )
+    }
+
+    async fn forget(&self, request: Request<v1::ForgetRequest>) -> Reply<v1::ForgetResponse> {
+        retrying(WRITE_TIME, || Self::forget(self, request.get_ref())).await?;
+        Ok(v1::ForgetResponse {}.into())
+    }
+
+    async fn find_unknown_paths(&self, request: Request<v1::Paths>) -> Reply<v1::Paths> {
+        let paths = &request.get_ref().paths;
+        let paths = retrying(READ_TIME, || self.unknown_paths(paths)).await?;
+        Ok(v1::Paths { paths }.into())
     }
 }

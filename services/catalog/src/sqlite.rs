@@ -8,7 +8,7 @@ use sqlx::migrate::Migrator;
 use sqlx::{AnyPool, Executor};
 use url::Url;
 
-use crate::{Catalog, Error, FORMAT_VERSION, Result, check_format_version};
+use crate::{Catalog, Error, Result, current_id, identity};
 
 static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
 
@@ -21,7 +21,7 @@ impl Catalog {
     /// Opens the catalog in a SQLite file, which is created or upgraded if need be.
     pub async fn open(path: &Path) -> Result<Self> {
         open(path).await.map_err(|cause| Error::Open {
-            path: path.into(),
+            place: path.display().to_string(),
             cause: cause.into(),
         })
     }
@@ -41,13 +41,9 @@ async fn open(path: &Path) -> Result<Catalog> {
         .map_err(|()| Error::InvalidRequest("the path cannot be written as a URL".into()))?;
     let url = format!("sqlite://{}?mode=rwc", file.path());
     let pool = connect(&url, MAX_CONNECTIONS).await?;
-    let id = match identity(&pool).await {
-        Ok((id, version)) if version >= i64::from(FORMAT_VERSION) => {
-            check_format_version(version)?;
-            id
-        }
-        // A fault other than a missing table comes up again below, and is reported there.
-        _ => {
+    let id = match current_id(&pool).await? {
+        Some(id) => id,
+        None => {
             migrate(&pool, path).await?;
             identity(&pool).await?.0
         }
@@ -66,12 +62,6 @@ async fn connect(url: &str, connections: u32) -> Result<AnyPool> {
             Box::pin(async move { connection.execute(SET_BUSY_TIMEOUT).await.map(drop) })
         })
         .connect(url)
-        .await?)
-}
-
-async fn identity(pool: &AnyPool) -> Result<(String, i64)> {
-    Ok(sqlx::query_as("SELECT id, format_version FROM catalog")
-        .fetch_one(pool)
         .await?)
 }
 
@@ -98,6 +88,7 @@ async fn migrate(pool: &AnyPool, path: &Path) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::FORMAT_VERSION;
 
     #[tokio::test]
     async fn the_format_version_is_the_last_migration() {
@@ -134,7 +125,7 @@ mod tests {
 
         let error = Catalog::open(&path).await.unwrap_err();
         assert!(error.to_string().contains("format version 99"), "{error}");
-        let error = catalog.commit(Vec::new()).await.unwrap_err();
+        let error = catalog.commit(1, &[]).await.unwrap_err();
         assert!(matches!(error, Error::NewerFormat { found: 99 }), "{error}");
     }
 

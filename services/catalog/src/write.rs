@@ -4,19 +4,18 @@ use std::collections::HashSet;
 
 use arrow_schema::Fields;
 use prost::Message;
-use prost::bytes::Bytes;
-use quadlake_rpc::{decode_schema, v1, validate_table_name};
+use quadlake_rpc::v1::{self, CommitMode};
+use quadlake_rpc::{decode_schema, is_in_place, validate_request_id, validate_table_name};
 
 use crate::file_summary::{merge_column, total};
 use crate::{Error, Result};
 
 /// A [`v1::TableWrite`] that is sound in itself.
 pub(crate) struct Write {
-    pub name: String,
-    pub mode: v1::CommitMode,
-    pub arrow_ipc: Bytes,
+    /// Without its files.
+    pub request: v1::TableWrite,
+    /// Empty in the modes that bring no columns.
     pub fields: Fields,
-    pub sort_by: Option<String>,
     pub files: Vec<PreparedFile>,
 }
 
@@ -33,49 +32,61 @@ pub(crate) fn prepare(writes: Vec<v1::TableWrite>) -> Result<Vec<Write>> {
             "a commit needs at least one write".into(),
         ));
     }
-    if let Some(name) = first_duplicate(writes.iter().map(|write| &write.name)) {
+    let names = writes
+        .iter()
+        .flat_map(|write| [&write.name, &write.renamed_from]);
+    if let Some(name) = first_duplicate(names.filter(|name| !name.is_empty())) {
         return Err(invalid(name, "a commit may write to a table only once"));
     }
     writes.into_iter().map(prepare_write).collect()
 }
 
-fn prepare_write(write: v1::TableWrite) -> Result<Write> {
-    let mode = write.mode();
-    let name = write.name;
-    validate_table_name(&name)?;
-    if mode == v1::CommitMode::Unspecified {
-        return Err(invalid(&name, "the write has no mode"));
+fn prepare_write(mut write: v1::TableWrite) -> Result<Write> {
+    use CommitMode::*;
+    let files = std::mem::take(&mut write.files);
+    let name = &write.name;
+    validate_table_name(name)?;
+    for receipt in &write.receipts {
+        validate_request_id(&receipt.request_id)?;
     }
+    let (adds, removes) = (!files.is_empty(), !write.removed_file_ids.is_empty());
+    let fields = match write.mode() {
+        Unspecified => return Err(invalid(name, "the write has no mode")),
+        Create | Append | Replace if removes => {
+            return Err(invalid(name, "its mode removes no file"));
+        }
+        Alter | Drop | Restore | Rename if adds || removes => {
+            return Err(invalid(name, "its mode takes no files"));
+        }
+        Delete | Compact | Drop | Restore | Rename => Fields::empty(),
+        Create | Append | Replace | Upsert | Update | Alter => columns(&write)?,
+    };
+    let files = (files.into_iter()).map(|file| prepare_file(name, fields.len(), file));
+    Ok(Write {
+        files: files.collect::<Result<_>>()?,
+        request: write,
+        fields,
+    })
+}
+
+fn columns(write: &v1::TableWrite) -> Result<Fields> {
+    let name = &write.name;
     let fields = decode_schema(&write.arrow_ipc_schema)?.fields;
     if fields.is_empty() {
-        return Err(invalid(&name, "a table needs at least one column"));
+        return Err(invalid(name, "a table needs at least one column"));
     }
     if let Some(column) = first_duplicate(fields.iter().map(|field| field.name())) {
-        return Err(invalid(
-            &name,
-            &format!("two columns are called {column:?}"),
-        ));
+        return Err(invalid(name, &format!("two columns are called {column:?}")));
     }
     if let Some(column) = &write.sort_by
         && fields.find(column).is_none()
     {
         return Err(invalid(
-            &name,
+            name,
             &format!("there is no column {column:?} to sort by"),
         ));
     }
-    let files = write
-        .files
-        .into_iter()
-        .map(|file| prepare_file(&name, fields.len(), file));
-    Ok(Write {
-        files: files.collect::<Result<_>>()?,
-        name,
-        mode,
-        arrow_ipc: write.arrow_ipc_schema,
-        fields,
-        sort_by: write.sort_by,
-    })
+    Ok(fields)
 }
 
 fn prepare_file(table: &str, columns: usize, file: v1::NewFile) -> Result<PreparedFile> {
@@ -84,8 +95,16 @@ fn prepare_file(table: &str, columns: usize, file: v1::NewFile) -> Result<Prepar
         bytes,
         footer_length,
         row_groups,
+        schema_id,
+        mapping,
+        run,
     } = file;
-    if !is_in_folder(&path, table) {
+    let columns = match (schema_id, row_groups.first()) {
+        (1.., Some(group)) => group.columns.len(),
+        _ if columns == 0 => return Err(invalid(table, &format!("{path:?} names no schema"))),
+        _ => columns,
+    };
+    if !is_in_folder(&path, table) && !is_in_place(&path) {
         return Err(invalid(
             table,
             &format!("the file {path:?} is not in the table's folder"),
@@ -108,14 +127,17 @@ fn prepare_file(table: &str, columns: usize, file: v1::NewFile) -> Result<Prepar
             columns: (0..columns)
                 .map(|column| merge_column(&row_groups, column))
                 .collect(),
-            ..Default::default()
+            id: 0,
+            schema_id,
+            mapping,
+            run,
         },
         row_groups: v1::FileRowGroups { row_groups }.encode_to_vec(),
     })
 }
 
 fn is_in_folder(path: &str, folder: &str) -> bool {
-    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains('\\');
+    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['\\', '\0']);
     path.split_once('/')
         .is_some_and(|(first, rest)| first == folder && rest.split('/').all(is_plain))
 }

@@ -1,4 +1,4 @@
-//! What every catalog must do, whatever keeps its data and however it is reached.
+//! The behavioural suite on SQLite.
 
 mod suite;
 
@@ -14,7 +14,7 @@ struct Backend {
 }
 
 impl Backend {
-    fn sqlite(over_network: bool) -> Self {
+    async fn new(over_network: bool) -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self {
             folder,
@@ -36,30 +36,5 @@ impl Backend {
     }
 }
 
-macro_rules! run_suite {
-    ($backend:ident: $make:expr) => {
-        mod $backend {
-            run_suite!(@cases $make;
-                a_commit_is_read_back_by_another_process,
-                a_missing_table_or_file_is_not_found,
-                a_commit_over_several_tables_is_all_or_nothing,
-                simultaneous_appends_all_succeed,
-                one_of_simultaneous_creates_wins,
-                an_append_fails_once_the_columns_have_changed,
-                column_ids_are_stable_and_never_reused,
-                unsound_writes_are_refused,
-                changes_from_any_snapshot_lead_to_the_latest_files,
-                long_listings_are_complete
-            );
-        }
-    };
-    (@cases $make:expr; $($case:ident),*) => {$(
-        #[tokio::test]
-        async fn $case() {
-            crate::suite::$case(&$make).await;
-        }
-    )*};
-}
-
-run_suite!(sqlite_in_process: crate::Backend::sqlite(false));
-run_suite!(sqlite_over_grpc: crate::Backend::sqlite(true));
+run_suite!(sqlite_in_process: crate::Backend::new(false));
+run_suite!(sqlite_over_grpc: crate::Backend::new(true));

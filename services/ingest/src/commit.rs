@@ -55,6 +55,7 @@ fn table_write(target: Target, files: &[FileSummary]) -> quadlake_rpc::Result<v1
         name: target.name,
         mode: target.mode.into(),
         sort_by: target.sort_by,
+        ..Default::default()
     })
 }
 
@@ -72,6 +73,7 @@ pub fn new_file(file: &FileSummary, schema: &Schema) -> v1::NewFile {
         bytes: file.bytes,
         footer_length: file.footer_bytes,
         row_groups: file.row_groups.iter().map(row_group).collect(),
+        ..Default::default()
     }
 }
 

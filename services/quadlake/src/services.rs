@@ -119,6 +119,7 @@ async fn check_catalog_file(warehouse: &Warehouse, catalog: &CatalogLocation) ->
 async fn open_catalog(location: &CatalogLocation) -> Result<Channel> {
     Ok(match location {
         CatalogLocation::Sqlite(path) => in_process(Catalog::open(path).await?),
+        CatalogLocation::Postgres(url) => in_process(Catalog::connect(url).await?),
         CatalogLocation::Service(address) => Channel::connect(address).await?,
     })
 }

@@ -23,7 +23,7 @@ pub struct Settings {
     )]
     pub warehouse: Location,
 
-    /// sqlite:FILE or grpc://HOST:PORT [default: a SQLite file in the warehouse]
+    /// sqlite:FILE, postgres://USER@HOST/DATABASE or grpc://HOST:PORT [default: a SQLite file in the warehouse]
     #[arg(long, global = true, env = "QUADLAKE_CATALOG", value_name = "URL", value_parser = parse_catalog, hide_env_values = true)]
     catalog: Option<CatalogLocation>,
 
@@ -36,9 +36,10 @@ pub struct Settings {
     pub memory_limit: Option<usize>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub enum CatalogLocation {
     Sqlite(PathBuf),
+    Postgres(String),
     Service(String),
 }
 
@@ -87,11 +88,16 @@ fn parse_catalog(text: &str) -> Result<CatalogLocation> {
     if text.starts_with("grpc://") {
         return Ok(CatalogLocation::Service(text.into()));
     }
+    if text.starts_with("postgres://") || text.starts_with("postgresql://") {
+        return Ok(CatalogLocation::Postgres(text.into()));
+    }
     match text
         .strip_prefix("sqlite://")
         .or_else(|| text.strip_prefix("sqlite:"))
     {
-        None | Some("") => bail!("use sqlite:FILE or grpc://HOST:PORT"),
+        None | Some("") => {
+            bail!("use sqlite:FILE, postgres://USER@HOST/DATABASE or grpc://HOST:PORT")
+        }
         Some(path) => Ok(CatalogLocation::Sqlite(path.into())),
     }
 }

@@ -102,28 +102,25 @@ impl Tables {
             }
         }
         let mut known = slot.lock().await;
-        loop {
-            let since = known.table.as_ref().map_or(0, |table| table.snapshot());
-            let answer = match early.take() {
-                Some((asked, answer)) if asked == since => answer,
-                _ => self.catalog.changes(name, since).await,
-            };
-            match answer {
-                Ok(None) => {}
-                Ok(Some(changes)) if known.is_another_table(&changes) => {
-                    *known = Known::default();
-                    continue;
-                }
-                Ok(Some(changes)) => self.apply(&mut known, changes)?,
-                Err(Error::NotFound(_)) => *known = Known::default(),
-                Err(error) => return Err(external(error)),
-            }
-            return Ok(known.table.clone());
+        let since = known.table.as_ref().map_or(0, |table| table.snapshot());
+        let answer = match early {
+            Some((asked, answer)) if asked == since => answer,
+            _ => self.catalog.changes(name, since).await,
+        };
+        match answer {
+            Ok(None) => {}
+            Ok(Some(changes)) => self.apply(&mut known, changes)?,
+            Err(Error::NotFound(_)) => *known = Known::default(),
+            Err(error) => return Err(external(error)),
         }
+        Ok(known.table.clone())
     }
 
     fn apply(&self, known: &mut Known, changes: TableChanges) -> Result<()> {
         let schema = table::scan_schema(&changes.table)?;
+        if changes.from_scratch {
+            known.files = FileTracker::default();
+        }
         let files = known.files.apply(
             changes.table.snapshot,
             &changes.removed_file_ids,
@@ -137,13 +134,6 @@ impl Tables {
             Arc::clone(&self.reader),
         )));
         Ok(())
-    }
-}
-
-impl Known {
-    fn is_another_table(&self, changes: &TableChanges) -> bool {
-        let table = self.table.as_ref();
-        table.is_some_and(|table| table.id() != changes.table.id)
     }
 }
 

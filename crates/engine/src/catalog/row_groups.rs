@@ -31,16 +31,16 @@ impl StoredRowGroup {
 
 type FileRowGroups = Arc<[Arc<StoredRowGroup>]>;
 
-/// Row groups by the id of their file, which never changes.
+/// Row groups by the ids of their file and of the table's schema, neither of which ever changes.
 #[derive(Debug)]
 pub(super) struct RowGroupCache {
     catalog: CatalogClient,
-    files: moka::sync::Cache<u64, FileRowGroups>,
+    files: moka::sync::Cache<(u64, u64), FileRowGroups>,
 }
 
 impl RowGroupCache {
     pub fn new(catalog: CatalogClient, bytes: usize) -> Self {
-        let weight = |_: &u64, groups: &FileRowGroups| {
+        let weight = |_: &(u64, u64), groups: &FileRowGroups| {
             let bytes: usize = groups.iter().map(|group| group.memory_size()).sum();
             u32::try_from(bytes).unwrap_or(u32::MAX)
         };
@@ -50,11 +50,22 @@ impl RowGroupCache {
     }
 
     /// The row groups of each file, in order.
-    pub async fn load(&self, files: &[&v1::DataFile]) -> Result<Vec<FileRowGroups>> {
-        let mut loaded: Vec<_> = files.iter().map(|file| self.files.get(&file.id)).collect();
+    pub async fn load(
+        &self,
+        files: &[&v1::DataFile],
+        schema_id: u64,
+    ) -> Result<Vec<FileRowGroups>> {
+        let mut loaded: Vec<_> = files
+            .iter()
+            .map(|file| self.files.get(&(file.id, schema_id)))
+            .collect();
         let missing: Vec<_> = (0..files.len()).filter(|&i| loaded[i].is_none()).collect();
         let ids: Vec<_> = missing.iter().map(|&i| files[i].id).collect();
-        let answers = self.catalog.row_groups(&ids).await.map_err(external)?;
+        let answers = self
+            .catalog
+            .row_groups(&ids, schema_id)
+            .await
+            .map_err(external)?;
         for (i, summaries) in missing.into_iter().zip(answers) {
             let file = Arc::new(StoredFile {
                 path: Path::parse(&files[i].path).map_err(external)?,
@@ -70,7 +81,8 @@ impl RowGroupCache {
                 })
             };
             let groups: FileRowGroups = summaries.into_iter().enumerate().map(group).collect();
-            self.files.insert(files[i].id, Arc::clone(&groups));
+            self.files
+                .insert((files[i].id, schema_id), Arc::clone(&groups));
             loaded[i] = Some(groups);
         }
         let loaded: Option<_> = loaded.into_iter().collect();

@@ -69,10 +69,6 @@ impl Table {
         }
     }
 
-    pub(super) fn id(&self) -> u64 {
-        self.summary.id
-    }
-
     /// The commit that gave the table this state.
     pub fn snapshot(&self) -> u64 {
         self.summary.snapshot
@@ -125,7 +121,10 @@ impl Table {
         files.retain(|file| possible(Stats::of_file(file)));
         keep_enough(&mut files, enough, |file| file.rows);
 
-        let files = self.row_groups.load(&files).await?;
+        let files = self
+            .row_groups
+            .load(&files, self.summary.schema_id())
+            .await?;
         let groups = files.iter().flat_map(|groups| groups.iter());
         let mut groups = groups
             .filter(|group| possible(group.stats()))

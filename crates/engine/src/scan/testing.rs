@@ -65,6 +65,7 @@ impl TestWarehouse {
                 .iter()
                 .map(|file| new_file(file, &rows.schema()))
                 .collect(),
+            ..Default::default()
         };
         self.catalog.commit(vec![write]).await.unwrap();
         self.tables.table(name).await.unwrap().unwrap()

@@ -1,4 +1,6 @@
-//! The cases of the behavioural suite.
+//! What every catalog must do, whatever keeps its data and however it is reached.
+
+mod history;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,9 +14,41 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::Backend;
+pub use history::*;
+
+/// Makes a test of each case, in a module of this name, on the backend that a future gives.
+#[macro_export]
+macro_rules! run_suite {
+    ($backend:ident: $make:expr) => {
+        mod $backend {
+            $crate::run_suite!(@cases $make;
+                a_commit_is_read_back_by_another_process,
+                a_missing_table_or_file_is_not_found,
+                a_commit_over_several_tables_is_all_or_nothing,
+                simultaneous_appends_all_succeed,
+                one_of_simultaneous_creates_wins,
+                appends_merge_their_columns_into_the_tables,
+                column_ids_are_stable_and_never_reused,
+                unsound_writes_are_refused,
+                changes_from_any_snapshot_lead_to_the_latest_files,
+                long_listings_are_complete,
+                a_lease_commits_once_and_not_after_its_end,
+                a_request_id_commits_once,
+                changes_of_rows_conflict_with_each_other_but_not_with_appends,
+                a_file_expires_when_no_kept_state_has_it
+            );
+        }
+    };
+    (@cases $make:expr; $($case:ident),*) => {$(
+        #[tokio::test]
+        async fn $case() {
+            $crate::suite::$case(&$make.await).await;
+        }
+    )*};
+}
 
 /// A write of new files, each with two row groups of ten rows, in columns of integers.
-fn write(table: &str, mode: CommitMode, columns: &[&str], files: usize) -> v1::TableWrite {
+pub fn write(table: &str, mode: CommitMode, columns: &[&str], files: usize) -> v1::TableWrite {
     static FILES: AtomicU64 = AtomicU64::new(0);
     let fields: Vec<_> = columns
         .iter()
@@ -30,6 +64,7 @@ fn write(table: &str, mode: CommitMode, columns: &[&str], files: usize) -> v1::T
         bytes: 100,
         footer_length: 20,
         row_groups: vec![row_group(-3), row_group(7)],
+        ..Default::default()
     };
     v1::TableWrite {
         name: table.into(),
@@ -37,6 +72,7 @@ fn write(table: &str, mode: CommitMode, columns: &[&str], files: usize) -> v1::T
         arrow_ipc_schema: encode_schema(&Schema::new(fields)).unwrap(),
         sort_by: columns.first().map(|&name| name.into()),
         files: (0..files).map(file).collect(),
+        ..Default::default()
     }
 }
 
@@ -54,7 +90,7 @@ fn stats(min: i64, max: i64, nulls: u64) -> v1::ColumnStats {
     }
 }
 
-async fn commit(client: &CatalogClient, write: v1::TableWrite) -> v1::Table {
+pub async fn commit(client: &CatalogClient, write: v1::TableWrite) -> v1::Table {
     client.commit(vec![write]).await.unwrap().tables.remove(0)
 }
 
@@ -80,13 +116,13 @@ pub async fn a_commit_is_read_back_by_another_process(backend: &Backend) {
         (file.bytes, file.footer_length, file.rows, file.row_groups),
         (100, 20, 20, 2)
     );
-    assert_eq!(file.schema_id, table.schema.unwrap().id);
+    assert_eq!(file.schema_id, table.schema_id());
     assert_eq!(file.columns, [stats(-3, 7, 2), stats(-3, 7, 2)]);
 
     // A query that began before a replace still finds its row groups.
     commit(&writer, write("t", Replace, &["c"], 0)).await;
     assert_eq!(
-        reader.row_groups(&[file.id]).await.unwrap()[0],
+        reader.row_groups(&[file.id], file.schema_id).await.unwrap()[0],
         written.files[2].row_groups
     );
 }
@@ -94,7 +130,7 @@ pub async fn a_commit_is_read_back_by_another_process(backend: &Backend) {
 pub async fn a_missing_table_or_file_is_not_found(backend: &Backend) {
     let client = backend.client().await;
     commit(&client, write("t", Create, &["a"], 0)).await;
-    for name in ["T", "t' OR '1' = '1", "%", ""] {
+    for name in ["T", "t' OR '1' = '1", "%", "", "t\0"] {
         assert_eq!(client.table(name).await, Ok(None));
         assert!(matches!(
             client.changes(name, 0).await,
@@ -102,7 +138,7 @@ pub async fn a_missing_table_or_file_is_not_found(backend: &Backend) {
         ));
     }
     assert!(matches!(
-        client.row_groups(&[u64::MAX]).await,
+        client.row_groups(&[u64::MAX], 0).await,
         Err(Error::NotFound(_))
     ));
 }
@@ -177,32 +213,49 @@ pub async fn one_of_simultaneous_creates_wins(backend: &Backend) {
     assert_eq!(clients[0].table("t").await.unwrap().unwrap().files, 1);
 }
 
-pub async fn an_append_fails_once_the_columns_have_changed(backend: &Backend) {
+pub async fn appends_merge_their_columns_into_the_tables(backend: &Backend) {
     let client = backend.client().await;
-    commit(&client, write("t", Create, &["a", "b"], 1)).await;
-    commit(&client, write("t", Replace, &["a", "b"], 1)).await;
-    let unsorted = v1::TableWrite {
+    let first = commit(&client, write("t", Create, &["a", "b"], 1)).await;
+    let append = |columns| v1::TableWrite {
         sort_by: None,
-        ..write("t", Append, &["a", "b"], 1)
+        base_schema_id: first.schema_id(),
+        ..write("t", Append, columns, 1)
     };
-    let table = commit(&client, unsorted).await;
-    assert_eq!((table.files, table.sort_by.as_deref()), (2, Some("a")));
+    let rename = v1::TableWrite {
+        base_snapshot: first.snapshot,
+        base_schema_id: first.schema_id(),
+        column_ids: vec![1],
+        ..write("t", CommitMode::Alter, &["z"], 0)
+    };
+    commit(&client, rename).await;
+    let error = client.commit(vec![append(&["a", "b"])]).await.unwrap_err();
+    assert!(
+        matches!(&error, Error::Conflict(text) if text.contains("\"b\"")),
+        "{error}"
+    );
+    commit(&client, append(&["c", "a"])).await;
+    let table = commit(&client, append(&["a", "d", "c"])).await;
+    assert_eq!(table.schema.as_ref().unwrap().column_ids, [1, 3, 4]);
+    assert_eq!(table.sort_by.as_deref(), Some("z"));
 
-    let replaced = commit(&client, write("t", Replace, &["a", "c"], 1)).await;
-    for (columns, cause) in [
-        (&["a", "b"][..], "\"c\" in place of \"b\""),
-        (&["a"], "2 columns, not 1"),
-    ] {
-        let error = client
-            .commit(vec![write("t", Append, columns, 1)])
-            .await
-            .unwrap_err();
-        assert!(
-            matches!(&error, Error::Conflict(text) if text.contains(cause)),
-            "{error}"
-        );
-    }
-    assert_eq!(client.table("t").await, Ok(Some(replaced)));
+    let changes = client.changes("t", first.snapshot).await.unwrap().unwrap();
+    assert!(changes.from_scratch);
+    let oldest = &changes.added_files[0];
+    let nulls = |columns: &[v1::ColumnStats]| -> Vec<_> {
+        columns
+            .iter()
+            .flat_map(|column| column.null_count)
+            .collect()
+    };
+    assert_eq!(nulls(&oldest.columns), [2, 20, 20]);
+    let groups = client.row_groups(&[oldest.id], table.schema_id()).await;
+    assert_eq!(nulls(&groups.unwrap()[0][0].columns), [1, 10, 10]);
+    let (mapping, schema) = (
+        oldest.mapping.as_ref().unwrap(),
+        table.arrow_schema().unwrap(),
+    );
+    assert_eq!(mapping.stored(schema.field(0)).unwrap().name(), "a");
+    assert_eq!(mapping.stored(schema.field(1)), None);
 }
 
 pub async fn column_ids_are_stable_and_never_reused(backend: &Backend) {
@@ -285,13 +338,15 @@ struct Follower {
 impl Follower {
     async fn catch_up(&mut self, client: &CatalogClient, table: &str) -> Vec<String> {
         if let Some(changes) = client.changes(table, self.snapshot).await.unwrap() {
+            if changes.from_scratch {
+                self.paths.clear();
+            }
             for id in changes.removed_file_ids {
                 assert!(
                     self.paths.remove(&id).is_some(),
                     "file {id} was never listed"
                 );
             }
-            assert!(changes.added_files.is_sorted_by_key(|file| file.id));
             for file in changes.added_files {
                 assert_eq!(self.paths.insert(file.id, file.path), None);
             }
@@ -344,7 +399,8 @@ pub async fn long_listings_are_complete(backend: &Backend) {
         assert_eq!(follower.catch_up(&client, "t").await, expected);
     }
     let ids: Vec<_> = follower.paths.into_keys().take(300).collect();
-    assert_eq!(client.row_groups(&ids).await.unwrap().len(), 300);
+    let schema_id = client.table("t").await.unwrap().unwrap().schema_id();
+    assert_eq!(client.row_groups(&ids, schema_id).await.unwrap().len(), 300);
 
     let names: Vec<_> = (0..300).map(|n| format!("many_{n:03}")).collect();
     let writes = names.iter().map(|name| write(name, Create, &["a"], 0));
