@@ -83,6 +83,9 @@ fn with_two_workers() {
         std::fs::create_dir(lake.warehouse()).unwrap();
         let workers = [lake.serve(&["worker"]), lake.serve(&["worker"])];
         let urls = format!("{},{}", workers[0].url, workers[1].url);
-        case.run(&lake.serve(&["--workers", &urls]), lake);
+        case.run(
+            &lake.serve(&["--workers", &urls, "--workers-from", "1B"]),
+            lake,
+        );
     });
 }

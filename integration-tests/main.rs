@@ -8,3 +8,4 @@ mod harness;
 mod loading;
 mod serving;
 mod sql_safety;
+mod workers;

@@ -56,7 +56,11 @@ impl Lake {
 
     /// Starts `quadlake serve` with these arguments on a free port, and waits until it is ready.
     pub fn serve(&self, args: &[&str]) -> Server {
-        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        self.serve_at("127.0.0.1:0", args)
+    }
+
+    pub fn serve_at(&self, address: &str, args: &[&str]) -> Server {
+        let mut command = self.command(&["serve", "--listen", address]);
         command.args(args);
         Server::start(command, self.folder.path())
     }

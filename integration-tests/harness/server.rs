@@ -38,6 +38,10 @@ impl Server {
         Channel::connect(&self.url).await.unwrap()
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn terminate(mut self) -> ExitStatus {
         terminate(&mut self.process)
     }

@@ -12,6 +12,7 @@ use datafusion::optimizer::OptimizerContext;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 
 use crate::catalog::Tables;
+use crate::distributed::Cluster;
 use crate::statement::{Snapshots, Statement};
 
 /// Plans and runs SQL over a warehouse.
@@ -21,6 +22,7 @@ pub struct Engine {
     state: SessionState,
     task_context: Arc<TaskContext>,
     tables: Arc<Tables>,
+    cluster: Option<Arc<Cluster>>,
 }
 
 /// A statement with its names and types resolved, over one commit of each table.
@@ -56,7 +58,13 @@ impl Engine {
             task_context: state.task_ctx(),
             state,
             tables,
+            cluster: None,
         }
+    }
+
+    /// Runs large queries on a cluster's workers.
+    pub fn with_cluster(self, cluster: Option<Arc<Cluster>>) -> Self {
+        Self { cluster, ..self }
     }
 
     /// The tables that queries read.
@@ -140,8 +148,15 @@ impl Engine {
 
     /// Optimizes the query and prunes its scans. The plan is good for one execution.
     pub async fn plan(&self, query: &Query) -> Result<Arc<dyn ExecutionPlan>> {
-        if let LogicalPlan::Explain(_) = query.plan {
+        if let LogicalPlan::Explain(explain) = &query.plan {
             let mut state = self.state.clone();
+            if let Some(cluster) = &self.cluster {
+                let local = state.create_physical_plan(&explain.plan).await?;
+                state = cluster
+                    .session_for(&local, &state, false)
+                    .await
+                    .unwrap_or(state);
+            }
             state.mark_start_execution();
             return state.create_physical_plan(&query.plan).await;
         }
@@ -149,8 +164,14 @@ impl Engine {
         let context =
             OptimizerContext::new_with_config_options(Arc::clone(self.state.config_options()));
         let plan = (self.state.optimizer()).optimize(query.plan.clone(), &context, |_, _| {})?;
-        (self.state.query_planner())
-            .create_physical_plan(&plan, &self.state)
-            .await
+        let planner = self.state.query_planner();
+        let local = planner.create_physical_plan(&plan, &self.state).await?;
+        let reports = matches!(plan, LogicalPlan::Analyze(_));
+        if let Some(cluster) = &self.cluster
+            && let Some(state) = cluster.session_for(&local, &self.state, reports).await
+        {
+            return planner.create_physical_plan(&plan, &state).await;
+        }
+        Ok(local)
     }
 }

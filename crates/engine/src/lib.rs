@@ -4,6 +4,7 @@ mod aggregate;
 mod block_file;
 pub mod catalog;
 mod client_schema;
+pub mod distributed;
 mod engine;
 pub mod join;
 mod prune;

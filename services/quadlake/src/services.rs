@@ -209,6 +209,7 @@ impl Connection {
             } => {
                 let config = QueryConfig {
                     memory_limit: *memory_limit,
+                    ..QueryConfig::default()
                 };
                 Channel::in_process(storage.query_service(self.ingest(), config)?)
             }

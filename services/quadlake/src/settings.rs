@@ -102,7 +102,7 @@ fn parse_catalog(text: &str) -> Result<CatalogLocation> {
     }
 }
 
-fn parse_size(text: &str) -> Result<usize> {
+pub fn parse_size(text: &str) -> Result<usize> {
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let unit = match text[number.len()..].to_ascii_lowercase().as_str() {
         "b" => Some(1u64),

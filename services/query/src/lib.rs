@@ -15,6 +15,9 @@ mod put;
 mod running;
 mod weight;
 mod window;
+mod worker;
 
 pub use flight::QueryService;
 pub use node::QueryConfig;
+pub use quadlake_engine::distributed::{ClusterConfig, WorkerAddress};
+pub use worker::WorkerService;

@@ -13,6 +13,7 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 use quadlake_engine::catalog::Tables;
+use quadlake_engine::distributed::{Cluster, ClusterConfig};
 use quadlake_engine::{Description, Engine, Query, Statement, client_schema, session};
 use quadlake_rpc::{CatalogClient, Result};
 use tokio_util::task::AbortOnDropHandle;
@@ -36,6 +37,8 @@ pub struct QueryConfig {
     /// The bytes that all queries together may hold before they spill to disk. The default is a
     /// share of the machine's memory.
     pub memory_limit: Option<usize>,
+    /// The workers that large queries run on.
+    pub cluster: ClusterConfig,
 }
 
 struct Prepared {
@@ -85,8 +88,9 @@ impl Node {
             session::cache_bytes(config.memory_limit),
         );
         let state = session::builder(runtime).build();
+        let cluster = Cluster::start(config.cluster)?;
         Ok(Self {
-            engine: Arc::new(Engine::new(state, tables)),
+            engine: Arc::new(Engine::new(state, tables).with_cluster(cluster)),
             pools: Pools::new()?,
             prepared: recent(),
             issued: recent(),

@@ -13,6 +13,7 @@ use datafusion::common::config::ConfigExtension;
 use datafusion::common::extensions_options;
 
 pub use exec::SpatialJoinExec;
+pub(crate) use plan::origin;
 pub use plan::{NearestJoinPlanner, PushBoxFilters, register};
 pub use spec::{Condition, JoinKey, JoinSpec, OutputColumn, Reach};
 pub(crate) use spill::bytes_used;

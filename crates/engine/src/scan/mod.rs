@@ -141,6 +141,21 @@ impl ScanExec {
         groups.map(describe).collect()
     }
 
+    /// For each row group to read: the path of its file.
+    pub fn row_group_files(&self) -> impl Iterator<Item = &str> {
+        (self.spec.groups.iter()).map(|group| group.file.path.as_ref())
+    }
+
+    /// The indices of the row groups in which an output column may have a null or empty geometry.
+    pub fn row_groups_with_boxless(&self, column: usize) -> Vec<usize> {
+        let Spec {
+            groups, projection, ..
+        } = self.spec.as_ref();
+        let boxes = |group: usize| groups[group].stats().boxes(projection[column]);
+        let may_have = |&group: &usize| boxes(group).is_none_or(|boxes| !boxes.complete);
+        (0..groups.len()).filter(may_have).collect()
+    }
+
     /// A scan of the row groups for whose index, as in [`row_group_boxes`](Self::row_group_boxes),
     /// `keep` is true. It has as many partitions as this one.
     pub fn with_row_groups(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
@@ -157,12 +172,6 @@ impl ScanExec {
     /// A scan that may drop the rows whose geometry in an output column misses the filter's boxes.
     pub fn with_box_filter(&self, column: usize, boxes: Arc<BoxFilter>) -> Self {
         self.changed(|spec| spec.filter.add_boxes(spec.projection[column], boxes))
-    }
-
-    /// Whether the filter waits for a scalar subquery. Such a scan cannot be sent to another
-    /// process until the subquery has run.
-    pub fn has_subquery(&self) -> bool {
-        self.spec.filter.has_subquery()
     }
 }
 

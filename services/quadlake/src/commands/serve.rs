@@ -7,15 +7,15 @@ use anyhow::Result;
 use clap::{ArgMatches, Args, ValueEnum};
 use quadlake_catalog::Catalog;
 use quadlake_ingest::{Access, IngestService};
-use quadlake_query::QueryConfig;
+use quadlake_query::{ClusterConfig, QueryConfig, WorkerAddress, WorkerService};
 use quadlake_rpc::v1::catalog_server::CatalogServer;
 use quadlake_rpc::v1::ingest_server::IngestServer;
-use quadlake_rpc::{Channel, Forward, Listener};
+use quadlake_rpc::{Channel, Forward, Listener, Warehouse};
 use tokio::sync::Notify;
 use tonic::service::Routes;
 
 use crate::services::Storage;
-use crate::settings::{Settings, refuse_flags};
+use crate::settings::{Settings, parse_size, refuse_flags};
 use crate::signals::stop_request;
 
 type CatalogForward = Forward<CatalogServer<Catalog>>;
@@ -51,6 +51,20 @@ pub struct Serve {
         value_delimiter = ','
     )]
     allow_source: Vec<String>,
+
+    /// Run large queries on these workers: each is grpc://HOST:PORT, or dns://NAME:PORT for all
+    /// addresses of a name
+    #[arg(
+        long,
+        env = "QUADLAKE_WORKERS",
+        value_name = "URL,...",
+        value_delimiter = ','
+    )]
+    workers: Vec<WorkerAddress>,
+
+    /// Keep a query from the workers unless it scans this much [default: 32MB]
+    #[arg(long, env = "QUADLAKE_WORKERS_FROM", value_name = "SIZE", value_parser = parse_size)]
+    workers_from: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,6 +77,8 @@ enum Role {
     Ingest,
     /// Flight and Flight SQL
     Query,
+    /// The scans and joins that query nodes hand out
+    Worker,
 }
 
 impl Serve {
@@ -72,7 +88,11 @@ impl Serve {
             Role::Catalog => &["ingest", "allow_source", "memory_limit"],
             Role::Ingest => &["ingest"],
             Role::Query => &["allow_source"],
+            Role::Worker => &["ingest", "allow_source", "catalog"],
         };
+        if !matches!(self.role, Role::All | Role::Query) {
+            refuse_flags(matches, &["workers", "workers_from"], "in this role")?;
+        }
         refuse_flags(matches, &["server"], "on a server; its address is --listen")?;
         refuse_flags(matches, unused, "in this role")
     }
@@ -96,6 +116,13 @@ impl Serve {
     }
 
     async fn routes(&self, settings: &Settings) -> Result<Routes> {
+        if let Role::Worker = self.role {
+            let warehouse = Warehouse::open(&settings.warehouse)?;
+            return Ok(Routes::new(WorkerService::new(
+                &warehouse,
+                settings.memory_limit,
+            )?));
+        }
         let storage = Storage::create(settings).await?;
         let memory_limit = settings.memory_limit;
         let ingest =
@@ -104,6 +131,7 @@ impl Serve {
             Role::All => self.public_routes(&storage, Channel::in_process(ingest()), settings),
             Role::Catalog => Ok(Routes::new(CatalogForward::to(storage.catalog))),
             Role::Ingest => Ok(ingest()),
+            Role::Worker => unreachable!("a worker opens no catalog"),
             Role::Query => {
                 let ingest = match &self.ingest {
                     Some(address) => Channel::connect_lazy(address)?,
@@ -123,6 +151,10 @@ impl Serve {
     ) -> Result<Routes> {
         let config = QueryConfig {
             memory_limit: settings.memory_limit,
+            cluster: ClusterConfig {
+                workers: self.workers.clone(),
+                least_bytes: self.workers_from,
+            },
         };
         let catalog_reads = &["ListTables", "GetTable", "GetChanges"];
         Ok(storage

@@ -104,7 +104,7 @@ pub fn source_scan(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Option<(&Sca
 
 /// The input and its column that an output column copies, where dropping a row of that input drops
 /// just the output rows made from it.
-fn origin(plan: &dyn ExecutionPlan, column: usize) -> Option<(usize, usize)> {
+pub fn origin(plan: &dyn ExecutionPlan, column: usize) -> Option<(usize, usize)> {
     let unprojected =
         |projection: Option<&[usize]>| projection.map_or(column, |columns| columns[column]);
     if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {

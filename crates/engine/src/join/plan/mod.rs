@@ -14,6 +14,7 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 
 pub use box_filters::PushBoxFilters;
+pub(crate) use box_filters::origin;
 pub(super) use box_filters::source_scan;
 pub use nearest_node::NearestJoinPlanner;
 pub(super) use projection::absorb_projection;

@@ -1,0 +1,160 @@
+//! The root of a task on a worker.
+//!
+//! datafusion-distributed ends a task's rows as if they were whole when the task panics, and keeps
+//! a task's plan, with all that its joins hold, for some time after the query. This node turns the
+//! first into an error, and frees the plan as soon as the query node hangs up.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::metrics::MetricsSet;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use quadlake_rpc::Error;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::report::Output;
+use super::{Plan, fault};
+use crate::catalog::external;
+
+/// Words an error for the client, and finds its kind.
+pub(super) type Explain = fn(DataFusionError) -> Error;
+
+tokio::task_local! {
+    static TASK_END: CancellationToken;
+}
+
+/// Serves a call to a worker. A task that the call sets up stops, and is freed, at `end`.
+pub fn with_task_end<F: Future>(
+    end: CancellationToken,
+    call: F,
+) -> impl Future<Output = F::Output> {
+    TASK_END.scope(end, call)
+}
+
+#[derive(Debug)]
+pub(super) struct TaskExec {
+    /// Gone once the task has ended.
+    plan: Arc<Mutex<Option<Plan>>>,
+    properties: Arc<PlanProperties>,
+    end: CancellationToken,
+    explain: Explain,
+    /// Counted only if it is to be reported.
+    output: Option<Arc<Output>>,
+}
+
+impl TaskExec {
+    pub fn new(plan: Plan, reports: bool, explain: Explain) -> Result<Self> {
+        let end = TASK_END.try_with(Clone::clone);
+        let end = end.map_err(|_| internal_datafusion_err!("a task came without a call"))?;
+        let properties = Arc::clone(plan.properties());
+        let plan = Arc::new(Mutex::new(Some(plan)));
+        let (ended, held) = (end.clone().cancelled_owned(), Arc::clone(&plan));
+        tokio::spawn(async move {
+            ended.await;
+            held.lock().take();
+        });
+        Ok(Self {
+            plan,
+            properties,
+            end,
+            explain,
+            output: reports.then(Arc::default),
+        })
+    }
+}
+
+fn ended() -> DataFusionError {
+    external(Error::Unavailable(
+        "a worker has lost the query node".into(),
+    ))
+}
+
+async fn forward(
+    mut rows: SendableRecordBatchStream,
+    sender: mpsc::Sender<RecordBatch>,
+    output: Option<Arc<Output>>,
+) -> Result<()> {
+    let began = Instant::now();
+    while let Some(batch) = rows.try_next().await? {
+        output.iter().for_each(|output| output.add(&batch, began));
+        if sender.send(batch).await.is_err() {
+            break;
+        }
+    }
+    output.iter().for_each(|output| output.note_time(began));
+    Ok(())
+}
+
+impl DisplayAs for TaskExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for TaskExec {
+    fn name(&self) -> &str {
+        Self::static_name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
+        Ok(self)
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let (plan, output) = (self.plan.lock().clone(), self.output.clone());
+        let (sender, mut receiver) = mpsc::channel(1);
+        let work = async move {
+            let plan = plan.ok_or_else(ended)?;
+            forward(plan.execute(partition, context)?, sender, output).await
+        };
+        let work = SpawnedTask::spawn(self.end.clone().run_until_cancelled_owned(work));
+        let explain = self.explain;
+        let verdict = stream::once(work.join()).filter_map(move |joined| {
+            let error = match joined {
+                Ok(Some(outcome)) => outcome.err(),
+                Ok(None) => Some(ended()),
+                Err(panic) => Some(external(panic)),
+            };
+            let error = error.map(|error| fault::for_sending(explain(fault::received(error))));
+            std::future::ready(error.map(Err))
+        });
+        let rows = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
+        let rows = RecordBatchStreamAdapter::new(self.schema(), rows.chain(verdict));
+        Ok(Box::pin(rows))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        let plan = self.plan.lock().clone()?;
+        Some(self.output.as_ref()?.report(&plan))
+    }
+}
