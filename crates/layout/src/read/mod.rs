@@ -20,6 +20,7 @@ use arrow::error::ArrowError;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use parquet::errors::ParquetError;
+use tokio::task::JoinError;
 
 use doorkeeper::Doorkeeper;
 use footer::Footer;
@@ -106,16 +107,34 @@ impl Reader {
         file: &'a StoredFile,
         row_group: usize,
     ) -> Result<RowGroupReader<'a>, ReadError> {
-        let mut fetched_bytes = 0;
-        let load = async {
-            fetched_bytes = file.footer_bytes;
-            let footer = Footer::fetch(self.store.as_ref(), file).await;
-            footer.map(Arc::new).map_err(|cause| file.error(cause))
+        let (footer, fetched_bytes) = match self.footers.get(&file.path).await {
+            Some(footer) => (footer, 0),
+            None => self.load_footer(file).await?,
         };
-        let footer = self.footers.try_get_with_by_ref(&file.path, load).await;
-        let footer = footer.map_err(Arc::unwrap_or_clone)?;
         RowGroupReader::new(self, file, footer, row_group, fetched_bytes)
             .map_err(|cause| file.error(cause))
+    }
+
+    /// The footer, and the bytes that this call fetched for it.
+    ///
+    /// Callers share one request. It has a task of its own, because a scan whose rows nobody takes
+    /// is not polled, and would keep all others waiting.
+    async fn load_footer(&self, file: &StoredFile) -> Result<(Arc<Footer>, u64), ReadError> {
+        let (store, footers) = (Arc::clone(&self.store), self.footers.clone());
+        let owned = file.clone();
+        let loaded = tokio::spawn(async move {
+            let load = async {
+                let footer = Footer::fetch(store.as_ref(), &owned).await;
+                footer.map(Arc::new).map_err(|cause| owned.error(cause))
+            };
+            let entry = footers.entry_by_ref(&owned.path);
+            entry.or_try_insert_with(load).await
+        });
+        let unfinished = |error: JoinError| file.error(Cause::Unexpected(error.to_string()));
+        let entry = loaded.await.map_err(unfinished)?;
+        let entry = entry.map_err(Arc::unwrap_or_clone)?;
+        let fetched_bytes = file.footer_bytes * u64::from(entry.is_fresh());
+        Ok((entry.into_value(), fetched_bytes))
     }
 }
 
