@@ -8,11 +8,11 @@ use datafusion::common::metadata::ScalarAndMetadata;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::OptimizerContext;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 
 use crate::catalog::Tables;
 use crate::distributed::Cluster;
+use crate::session::Optimizing;
 use crate::statement::{Snapshots, Statement};
 
 /// Plans and runs SQL over a warehouse.
@@ -160,9 +160,7 @@ impl Engine {
             state.mark_start_execution();
             return state.create_physical_plan(&query.plan).await;
         }
-        // This context holds the query's own `now()`.
-        let context =
-            OptimizerContext::new_with_config_options(Arc::clone(self.state.config_options()));
+        let context = Optimizing::new(&self.state);
         let plan = (self.state.optimizer()).optimize(query.plan.clone(), &context, |_, _| {})?;
         let planner = self.state.query_planner();
         let local = planner.create_physical_plan(&plan, &self.state).await?;

@@ -2,6 +2,7 @@
 
 mod filter_above_totals;
 mod memory;
+mod optimizing;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use crate::join::{self, NearestJoinPlanner};
 
 use filter_above_totals::FilterAboveTotals;
 pub use memory::{cache_bytes, runtime};
+pub(crate) use optimizing::Optimizing;
 
 /// The name of the one SQL catalog.
 pub const CATALOG: &str = "quadlake";
