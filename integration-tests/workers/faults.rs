@@ -7,11 +7,8 @@ use quadlake_rpc::Error;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{Client, Cluster, load, plain, point};
+use super::{Client, Cluster, PATIENCE, load, plain, point};
 use crate::harness::{Lake, Server};
-
-/// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 const ROWS: u32 = 2000;
 const PAIRS: &str = "points a JOIN points b ON ST_DWithin(a.geometry, b.geometry, 1)";

@@ -5,6 +5,8 @@ mod faults;
 mod placement;
 mod same_answers;
 
+use std::time::Duration;
+
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow_flight::decode::FlightRecordBatchStream;
@@ -13,8 +15,12 @@ use arrow_flight::sql::client::FlightSqlServiceClient;
 use futures::TryStreamExt;
 use quadlake_rpc::{Channel, Error, flight_client};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::harness::{Lake, Server, Target};
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A query node that sends even the smallest scan to its workers.
 struct Cluster {
@@ -71,7 +77,7 @@ impl Client {
     }
 
     async fn rows(&mut self, sql: &str) -> Vec<String> {
-        let rows = self.try_rows(sql).await;
+        let rows = timeout(PATIENCE, self.try_rows(sql)).await.expect(sql);
         rows.unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 

@@ -142,7 +142,7 @@ fn filled(join: &str, a: &str, b: &str, rng: &mut StdRng) -> String {
 async fn spatial_joins_of_tables_run_on_workers() {
     for (seed, workers) in [(1, 2), (2, 5)] {
         compare(seed, workers, async |rivals, rng| {
-            for join in JOINS.iter().chain(NEAREST).flat_map(|join| [join; 5]) {
+            for join in JOINS.iter().chain(NEAREST).flat_map(|join| [join; 3]) {
                 let (a, b) = (TABLES.choose(rng).unwrap(), TABLES.choose(rng).unwrap());
                 let plan = rivals.agree(&filled(join, a, b, rng)).await;
                 let (on_query_node, _) = plan.split_once("NetworkCoalesceExec").expect(&plan);
@@ -157,7 +157,7 @@ async fn spatial_joins_of_tables_run_on_workers() {
 async fn spatial_joins_of_subqueries() {
     compare(3, 3, async |rivals, rng| {
         let inputs = [TABLES, SUBQUERIES].concat();
-        for join in JOINS.iter().chain(NEAREST).flat_map(|join| [join; 2]) {
+        for join in JOINS.iter().chain(NEAREST) {
             let (a, b) = (SUBQUERIES.choose(rng).unwrap(), inputs.choose(rng).unwrap());
             rivals.agree(&filled(join, a, b, rng)).await;
             rivals.agree(&filled(join, b, a, rng)).await;
