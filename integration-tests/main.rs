@@ -4,6 +4,7 @@
 
 mod cases;
 mod command_line;
+mod files;
 mod harness;
 mod loading;
 mod serving;

@@ -2,46 +2,58 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, new_null_array,
-};
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use quadlake_geometry::crs::Crs;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use quadlake_geometry::crs::{Crs, Transform};
 use quadlake_geometry::field::GeometryType;
-use quadlake_geometry::wkb::{self, Wkb};
-use quadlake_geometry::wkt;
+use quadlake_geometry::native;
 
-use crate::schema::{can_be_geometry, geometry_type, is_inferred};
-use crate::types::{fits, plain_field};
+use crate::geometries::{to_wkb, transform};
+use crate::points::points;
+use crate::rejects::{Fault, Rows};
+use crate::schema::{Making, can_be_geometry, geometry_type, inference};
+use crate::types::{Inferred, cast, fits};
 use crate::{Error, Result};
 
 /// Turns the batches of one source into batches of a target schema, matching columns by name.
-#[derive(Debug)]
 pub struct Conformer {
     target: SchemaRef,
-    /// For each column of the target, its type if it is geometry.
-    geometries: Vec<Option<GeometryType>>,
+    /// For each column of the target, how to make it if it is geometry.
+    geometries: Vec<Option<Geometry>>,
+}
+
+struct Geometry {
+    making: Making,
+    /// That of the source.
+    crs: Option<Crs>,
+    transform: Option<Transform>,
 }
 
 impl Conformer {
     /// Fails, naming the column, unless a source with this [resolved](crate::resolve_schema)
     /// schema has the columns of `target`. `whose` says where `target` comes from.
     pub fn new(source: &Schema, target: SchemaRef, whose: &str) -> Result<Self> {
-        let inferred = is_inferred(source);
         let mut own_fields = source.fields().iter();
         if let Some(extra) = own_fields.find(|f| target.fields().find(f.name()).is_none()) {
             return Err(
                 Error::Invalid(format!("{whose} has no such column")).in_column(extra.name())
             );
         }
+        Self::selecting(source, target, whose)
+    }
+
+    /// The same for a source that may have more columns.
+    pub(crate) fn selecting(source: &Schema, target: SchemaRef, whose: &str) -> Result<Self> {
+        let inferred = inference(source);
         let check = |field: &Field| {
             match source.fields().find(field.name()) {
                 Some((_, own)) => check_column(own, field, inferred, whose)?,
-                None if inferred => {}
+                None if inferred != Inferred::No => {}
                 None => return Err(Error::Invalid(format!("it is missing, but {whose} has it"))),
             }
-            geometry_type(field)
+            let geometry = geometry_type(field)?;
+            let making = || Making::of(source, field.name());
+            (geometry.map(|geometry| Geometry::new(making()?, geometry.crs))).transpose()
         };
         let geometries = (target.fields().iter())
             .map(|field| check(field).map_err(|error| error.in_column(field.name())))
@@ -52,23 +64,77 @@ impl Conformer {
     /// Geometry comes out as little-endian ISO WKB. `first_row` is the batch's place in its
     /// source, from 0, for errors.
     pub fn apply(&self, batch: &RecordBatch, first_row: u64) -> Result<RecordBatch> {
+        self.apply_to_all(batch, Vec::new())?.whole(first_row)
+    }
+
+    /// Goes on past bad values, and adds them to the faults that the source found.
+    pub(crate) fn apply_to_all(&self, batch: &RecordBatch, mut faults: Vec<Fault>) -> Result<Rows> {
         let columns = (self.target.fields().iter().zip(&self.geometries))
             .map(|(field, geometry)| {
-                let Some(column) = batch.column_by_name(field.name()) else {
-                    return Ok(new_null_array(field.data_type(), batch.num_rows()));
+                let column = match (geometry, batch.column_by_name(field.name())) {
+                    (Some(geometry), _) => geometry.make(batch, field.name(), &mut faults),
+                    (None, Some(column)) => cast(column, field.data_type()).map(Some),
+                    (None, None) => Ok(None),
                 };
-                match geometry {
-                    Some(geometry) => to_wkb(column, geometry.crs.as_ref(), first_row),
-                    None => cast(column, field.data_type()),
-                }
-                .map_err(|error| error.in_column(field.name()))
+                let column = column.map_err(|error| error.in_column(field.name()))?;
+                Ok(column.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())))
             })
             .collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new(self.target.clone(), columns)?)
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let batch = RecordBatch::try_new_with_options(self.target.clone(), columns, &options)?;
+        Ok(Rows { batch, faults })
+    }
+
+    /// Whether a column of the source is needed.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        let makings = self.geometries.iter().flatten();
+        let mut ordinates = makings.flat_map(|geometry| geometry.making.points.iter().flatten());
+        self.target.fields().find(name).is_some() || ordinates.any(|own| own == name)
     }
 }
 
-fn check_column(own: &Field, target: &Field, inferred: bool, whose: &str) -> Result<()> {
+impl Geometry {
+    fn new(making: Making, target: Option<Crs>) -> Result<Self> {
+        let from = making.from_crs.as_deref().map(Crs::parse).transpose();
+        let from = from.map_err(Error::invalid)?;
+        let both = from.as_ref().zip(target.as_ref());
+        let transform = both.map(|(from, to)| Transform::new(from, to)).transpose();
+        Ok(Self {
+            making,
+            transform: transform.map_err(Error::invalid)?,
+            crs: from.or(target),
+        })
+    }
+
+    /// `None` if the batch lacks it.
+    fn make(
+        &self,
+        batch: &RecordBatch,
+        name: &str,
+        faults: &mut Vec<Fault>,
+    ) -> Result<Option<ArrayRef>> {
+        let kind = self.making.native.as_deref().and_then(native::kind_named);
+        let wkb = match (&self.making.points, batch.column_by_name(name), kind) {
+            (Some(names), ..) => {
+                let are_degrees = self.crs.as_ref().is_some_and(Crs::is_wgs84);
+                points(batch, names, are_degrees, faults)?
+            }
+            (None, None, _) => return Ok(None),
+            (None, Some(column), Some(kind)) => Arc::new(native::to_wkb(column, kind)?),
+            (None, Some(column), None) => {
+                let on_fault = &mut |row, cause| faults.push(Fault::new(row, Some(name), cause));
+                to_wkb(column, self.crs.as_ref(), on_fault)?
+            }
+        };
+        let on_fault = &mut |row, cause| faults.push(Fault::new(row, Some(name), cause));
+        match &self.transform {
+            Some(by) => transform(&wkb, by, on_fault).map(Some),
+            None => Ok(Some(wkb)),
+        }
+    }
+}
+
+fn check_column(own: &Field, target: &Field, inferred: Inferred, whose: &str) -> Result<()> {
     let (own_geometry, target_geometry) = (geometry_type(own)?, geometry_type(target)?);
     let agree = match (&own_geometry, &target_geometry) {
         (None, None) => fits(own.data_type(), target.data_type(), inferred),
@@ -89,102 +155,4 @@ fn check_column(own: &Field, target: &Field, inferred: bool, whose: &str) -> Res
         describe(own, own_geometry),
         describe(target, target_geometry)
     )))
-}
-
-fn cast(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    let fail_on_loss = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
-    let converted = cast_with_options(column, data_type, &fail_on_loss)?;
-    if (column.data_type(), data_type) == (&DataType::Int64, &DataType::Float64)
-        && cast(&converted, &DataType::Int64)? != column.clone()
-    {
-        return Err(Error::invalid("it holds integers that Float64 would round"));
-    }
-    Ok(converted)
-}
-
-fn to_wkb(column: &ArrayRef, crs: Option<&Crs>, first_row: u64) -> Result<ArrayRef> {
-    let plain = plain_field(&Field::new("", column.data_type().clone(), true));
-    let mut srids = SridCheck { crs, accepted: 0 };
-    if plain.data_type() == &DataType::Utf8 {
-        let text = cast(column, &DataType::Utf8)?;
-        // Spreadsheets and CSV files have no other way to say NULL.
-        let values = (text.as_string::<i32>().iter()).map(|v| v.filter(|v| !v.trim().is_empty()));
-        return rewrite(values, first_row, |text, out| {
-            srids.check(wkt::parse(text, out).map_err(Error::invalid)?)
-        });
-    }
-    let column = cast(column, &DataType::Binary)?;
-    let values: &BinaryArray = column.as_binary();
-    let is_clean = |bytes| {
-        wkb::point_xy(bytes).is_some() || Wkb::parse(bytes).is_ok_and(|wkb| wkb.is_normalized())
-    };
-    if values.iter().flatten().all(is_clean) {
-        return Ok(column);
-    }
-    rewrite(values.iter(), first_row, |bytes, out| {
-        let geometry = Wkb::parse(bytes).map_err(Error::invalid)?;
-        wkb::normalize(&geometry, out);
-        srids.check(geometry.srid())
-    })
-}
-
-fn rewrite<T>(
-    values: impl Iterator<Item = Option<T>>,
-    first_row: u64,
-    mut write_wkb: impl FnMut(T, &mut Vec<u8>) -> Result<()>,
-) -> Result<ArrayRef> {
-    let mut builder = BinaryBuilder::new();
-    let mut bytes = Vec::new();
-    for (row, value) in (first_row..).zip(values) {
-        let Some(value) = value else {
-            builder.append_null();
-            continue;
-        };
-        bytes.clear();
-        write_wkb(value, &mut bytes).map_err(|error| error.in_row(row))?;
-        if builder.values_slice().len() + bytes.len() > i32::MAX as usize {
-            return Err(Error::invalid("one batch holds over 2 GiB of geometry").in_row(row));
-        }
-        builder.append_value(&bytes);
-    }
-    Ok(Arc::new(builder.finish()))
-}
-
-/// A CRS belongs to a column, so the SRID of EWKB or EWKT can only repeat it.
-struct SridCheck<'a> {
-    crs: Option<&'a Crs>,
-    accepted: i32,
-}
-
-impl SridCheck<'_> {
-    fn check(&mut self, srid: Option<i32>) -> Result<()> {
-        let Some(srid) = srid.filter(|&srid| srid > 0 && srid != self.accepted) else {
-            return Ok(());
-        };
-        let own = Crs::from_epsg(srid.cast_unsigned());
-        let cause = match (self.crs, own) {
-            (Some(crs), Ok(own)) if own != *crs => format!("but the column's CRS is {crs}"),
-            (None, _) => "but the column has no CRS; give it one with --crs".to_owned(),
-            // A code outside the registry is one of the source database's own.
-            _ => {
-                self.accepted = srid;
-                return Ok(());
-            }
-        };
-        Err(Error::Invalid(format!("the SRID is {srid}, {cause}")))
-    }
-}
-
-/// The CRS that the first geometry of a column names by an SRID.
-pub(crate) fn embedded_crs(column: &ArrayRef) -> Option<Crs> {
-    let values = cast(column, &DataType::Binary).ok()?;
-    let first = values.as_binary::<i32>().iter().flatten().next()?;
-    let srid = match Wkb::parse(first) {
-        Ok(geometry) => geometry.srid(),
-        Err(_) => wkt::parse(str::from_utf8(first).ok()?, &mut Vec::new()).ok()?,
-    };
-    Crs::from_epsg(srid?.try_into().ok()?).ok()
 }

@@ -12,54 +12,53 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::input::Format;
+use crate::rejects::Rows;
 use crate::schema::geometry_type;
-use crate::{Conformer, Error, InputFile, ReadOptions, Result, geojson, parquet};
+use crate::source::Source;
+use crate::{Conformer, Error, InputFile, ReadOptions, Rejects, Result};
+use crate::{csv, flatgeobuf, geojson, geopackage, ipc, parquet, shapefile};
 
-/// The size that readers aim their batches at.
-pub(crate) const BATCH_BYTES: usize = 2 << 20;
 /// How many batches all decoders together may be ahead of the consumer.
 const BATCHES_AHEAD: usize = 32;
 
-/// A file whose schema is known, cut into parts that decode independently.
-pub(crate) trait Source: Send + Sync {
-    fn file(&self) -> &InputFile;
-    /// Resolved.
-    fn schema(&self) -> &SchemaRef;
-    fn rows(&self) -> u64;
-    fn parts(&self) -> usize;
-    /// The index of a part's first row, and its batches. Blocks.
-    fn decode(&self, part: usize) -> Result<(u64, Batches)>;
+/// Files that agree in their columns. Cheap to clone.
+#[derive(Clone)]
+pub struct Dataset {
+    sources: Arc<[Arc<dyn Source>]>,
+    schema: SchemaRef,
+    rejects: Option<Rejects>,
 }
 
-pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
-
-/// Files that agree in their columns.
-pub struct Dataset {
-    sources: Vec<Arc<dyn Source>>,
-    schema: SchemaRef,
+/// A file whose schema is its own, or one that is typed together with the others of its format.
+enum Opened {
+    Alone(Arc<dyn Source>),
+    GeoJson(Box<geojson::Survey>),
+    Csv(Box<csv::Survey>),
 }
 
 impl Dataset {
     /// Finds the schema of each file, and fails, naming file and column, unless they agree.
     pub async fn open(files: Vec<InputFile>, options: &ReadOptions) -> Result<Self> {
-        let formats = for_each_file(files, |file| Ok((Format::of(&file)?, file))).await?;
-        let files_of = |wanted| {
-            let files = formats.iter().filter(|(format, _)| *format == wanted);
-            files.map(|(_, file)| file.clone()).collect::<Vec<_>>()
+        let own_options = options.clone();
+        let (mut sources, mut json, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+        for opened in for_each_file(files, move |file| open(file, &own_options)).await? {
+            match opened {
+                Opened::Alone(source) => sources.push(source),
+                Opened::GeoJson(survey) => json.push(*survey),
+                Opened::Csv(survey) => tables.push(*survey),
+            }
+        }
+        sources.extend(geojson::sources(json, options)?);
+        sources.extend(csv::sources(tables, options)?);
+
+        let dataset = Self {
+            schema: common_schema(&sources)?,
+            sources: sources.into(),
+            rejects: options.rejects.clone(),
         };
-        let parquet_options = options.clone();
-        let open_parquet = move |file| parquet::ParquetFile::open(file, &parquet_options);
-        let parquet_files = for_each_file(files_of(Format::Parquet), open_parquet).await?;
-
-        let mut sources: Vec<Arc<dyn Source>> = Vec::new();
-        sources.extend(parquet_files.into_iter().map(|file| Arc::new(file) as _));
-        let geojson_files = geojson::open(files_of(Format::GeoJson), options).await?;
-        sources.extend(geojson_files.into_iter().map(|file| Arc::new(file) as _));
-
-        let schema = common_schema(&sources)?;
-        let whose = sources[0].file().name();
-        conformers(&sources, &schema, whose)?;
-        Ok(Self { sources, schema })
+        let whose = dataset.sources[0].file().name();
+        dataset.conformers(|own| Conformer::new(own, dataset.schema.clone(), whose))?;
+        Ok(dataset)
     }
 
     /// The [resolved](crate::resolve_schema) schema of all files.
@@ -67,8 +66,9 @@ impl Dataset {
         &self.schema
     }
 
+    /// With those that a read will skip.
     pub fn rows(&self) -> u64 {
-        self.sources.iter().map(|source| source.rows()).sum()
+        (self.sources.iter()).fold(0, |rows, source| rows.saturating_add(source.rows()))
     }
 
     /// Reads all rows into the columns of `target`, which `whose` names in errors.
@@ -77,27 +77,73 @@ impl Dataset {
         target: &SchemaRef,
         whose: &str,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let conformers = conformers(&self.sources, target, whose)?;
-        let parts = self.sources.into_iter().zip(conformers).flat_map(|both| {
-            let both = Arc::new(both);
-            (0..both.0.parts()).map(move |part| (both.clone(), part))
-        });
-        let mut waiting = parts.collect::<Vec<_>>().into_iter();
-        let start = |(both, part)| Decoder::start(both, part);
-        let running = waiting.by_ref().take(cores()).map(start).collect();
-        let state: (VecDeque<Decoder>, _) = (running, waiting);
-        let batches = stream::try_unfold(state, move |(mut running, mut waiting)| async move {
-            while let Some(decoder) = running.front_mut() {
-                if let Some(batch) = decoder.next().await? {
-                    return Ok(Some((batch, (running, waiting))));
+        let conformers = self.conformers(|own| Conformer::new(own, target.clone(), whose))?;
+        Ok(self.stream(conformers))
+    }
+
+    /// Reads some of the columns of its [table](crate::table_schema).
+    pub fn select(self, columns: &SchemaRef) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let select = |own: &Schema| Conformer::selecting(own, columns.clone(), "the first file");
+        let conformers = self.conformers(select)?;
+        Ok(self.stream(conformers))
+    }
+
+    fn conformers(&self, new: impl Fn(&Schema) -> Result<Conformer>) -> Result<Vec<Conformer>> {
+        let for_source = |source: &Arc<dyn Source>| {
+            new(source.schema()).map_err(|error| error.at(source.file().name()))
+        };
+        self.sources.iter().map(for_source).collect()
+    }
+
+    fn stream(self, conformers: Vec<Conformer>) -> BoxStream<'static, Result<RecordBatch>> {
+        let parts = self
+            .sources
+            .iter()
+            .cloned()
+            .zip(conformers)
+            .flat_map(|both| {
+                let both = Arc::new(both);
+                (0..both.0.parts()).map(move |part| (both.clone(), part))
+            });
+        let waiting = parts.collect::<Vec<_>>().into_iter();
+        let state = (VecDeque::new(), waiting, self.rejects);
+        let batches = stream::try_unfold(state, |(mut running, mut waiting, rejects)| async move {
+            loop {
+                // One more than the cores, so that none idles while the first part is taken.
+                let room = cores() + 1 - running.len();
+                let start = |(both, part)| Decoder::start(both, part, rejects.is_some());
+                running.extend(waiting.by_ref().take(room).map(start));
+                let Some(decoder) = running.front_mut() else {
+                    return Ok(None);
+                };
+                if let Some((batch, skipped)) = decoder.next().await? {
+                    rejects
+                        .iter()
+                        .try_for_each(|rejects| rejects.add(&skipped))?;
+                    return Ok(Some((batch, (running, waiting, rejects))));
                 }
                 running.pop_front();
-                running.extend(waiting.next().map(start));
             }
-            Ok(None)
         });
-        Ok(batches.boxed())
+        batches.boxed()
     }
+}
+
+fn open(file: InputFile, options: &ReadOptions) -> Result<Opened> {
+    let (format, file) = Format::prepare(file, options)?;
+    Ok(Opened::Alone(match format {
+        Format::GeoJson | Format::GeoJsonLines => {
+            let survey = geojson::Survey::of(file, format == Format::GeoJsonLines, options)?;
+            return Ok(Opened::GeoJson(survey.into()));
+        }
+        Format::Csv => return Ok(Opened::Csv(csv::Survey::of(file, options)?.into())),
+        Format::Parquet => Arc::new(parquet::ParquetFile::open(file, options)?),
+        Format::Arrow => Arc::new(ipc::ArrowFile::open(file, options)?),
+        Format::FlatGeobuf => flatgeobuf::open(file, options)?,
+        Format::GeoPackage => geopackage::open(file, options)?,
+        Format::Shapefile => shapefile::open(file, options)?,
+        Format::Dbase => shapefile::open_table(file, options)?,
+    }))
 }
 
 /// The first file's columns. A file whose CRS is unknown takes that of the others.
@@ -116,36 +162,30 @@ fn common_schema(sources: &[Arc<dyn Source>]) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::new_with_metadata(fields, metadata)))
 }
 
-fn conformers(
-    sources: &[Arc<dyn Source>],
-    target: &SchemaRef,
-    whose: &str,
-) -> Result<Vec<Conformer>> {
-    let for_source = |source: &Arc<dyn Source>| {
-        Conformer::new(source.schema(), target.clone(), whose)
-            .map_err(|error| error.at(source.file().name()))
-    };
-    sources.iter().map(for_source).collect()
-}
-
 /// One part being decoded on a thread of its own, which stops when this is dropped.
 struct Decoder {
-    batches: mpsc::Receiver<RecordBatch>,
+    /// Each with the rows that were skipped.
+    batches: mpsc::Receiver<(RecordBatch, Vec<String>)>,
     outcome: JoinHandle<Result<()>>,
     file: InputFile,
 }
 
 impl Decoder {
-    fn start(both: Arc<(Arc<dyn Source>, Conformer)>, part: usize) -> Self {
-        let (sender, batches) = mpsc::channel((BATCHES_AHEAD / cores()).max(1));
+    fn start(both: Arc<(Arc<dyn Source>, Conformer)>, part: usize, skips: bool) -> Self {
+        let (sender, batches) = mpsc::channel((BATCHES_AHEAD / (cores() + 1)).max(1));
         let file = both.0.file().clone();
         let outcome = tokio::task::spawn_blocking(move || {
             let (source, conformer) = &*both;
-            let (mut row, batches) = source.decode(part)?;
-            for batch in batches {
-                let batch = conformer.apply(&batch?, row)?;
+            let (mut row, batches) = source.decode(part, &|name| conformer.reads(name))?;
+            for decoded in batches {
+                let Rows { batch, faults } = decoded?;
+                let conformed = conformer.apply_to_all(&batch, faults)?;
+                let checked = match skips {
+                    true => conformed.split(&batch, source.file().name(), row)?,
+                    false => (conformed.whole(row)?, Vec::new()),
+                };
                 row += batch.num_rows() as u64;
-                if sender.blocking_send(batch).is_err() {
+                if sender.blocking_send(checked).is_err() {
                     break;
                 }
             }
@@ -158,7 +198,7 @@ impl Decoder {
         }
     }
 
-    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+    async fn next(&mut self) -> Result<Option<(RecordBatch, Vec<String>)>> {
         match self.batches.recv().await {
             Some(batch) => Ok(Some(batch)),
             None => outcome(&mut self.outcome, &self.file).await.map(|()| None),
@@ -167,7 +207,7 @@ impl Decoder {
 }
 
 /// Does blocking work for each file, on all cores. Errors name the file.
-pub(crate) async fn for_each_file<T: Send + 'static>(
+async fn for_each_file<T: Send + 'static>(
     files: Vec<InputFile>,
     work: impl Fn(InputFile) -> Result<T> + Send + Sync + 'static,
 ) -> Result<Vec<T>> {
@@ -186,6 +226,8 @@ async fn outcome<T>(task: &mut JoinHandle<Result<T>>, file: &InputFile) -> Resul
     outcome.map_err(|error| error.at(file.name()))
 }
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
+/// Asking the system reads several files.
+pub(crate) fn cores() -> usize {
+    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
 }

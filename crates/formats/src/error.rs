@@ -21,6 +21,8 @@ pub enum Error {
     Io(#[from] std::io::Error),
     #[error(transparent)]
     Arrow(#[from] ArrowError),
+    #[error(transparent)]
+    Write(#[from] quadlake_layout::WriteError),
     /// Another error, with the file, row or column that it is about.
     #[error("{place}: {cause}")]
     At { place: String, cause: Box<Error> },

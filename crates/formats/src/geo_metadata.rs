@@ -30,6 +30,10 @@ impl GeoMetadata {
         self.0["primary_column"].as_str()
     }
 
+    pub fn encoding(&self, name: &str) -> Option<&str> {
+        self.0["columns"][name]["encoding"].as_str()
+    }
+
     /// The type of a column, if it is listed. `declared` gives what the column says of itself.
     pub fn geometry_type(
         &self,
@@ -39,10 +43,6 @@ impl GeoMetadata {
         let Some(column) = self.0["columns"].get(name) else {
             return declared();
         };
-        let encoding = column["encoding"].as_str().unwrap_or("WKB");
-        if !encoding.eq_ignore_ascii_case("WKB") {
-            return Err(unsupported_encoding(encoding));
-        }
         let crs = match column.get("crs") {
             None => declared()?.and_then(|own| own.crs).or(Some(Crs::WGS84)),
             Some(Value::Null) => None,
@@ -60,8 +60,12 @@ impl GeoMetadata {
     }
 }
 
-pub(crate) fn unsupported_encoding(encoding: &str) -> Error {
-    Error::Invalid(format!(
-        "the geometry encoding {encoding:?} is not supported; write it as WKB"
-    ))
+/// Leaves a column's CRS to its field.
+pub(crate) fn forget_crs(schema: &mut Schema, name: &str) {
+    if let Ok(GeoMetadata(mut geo)) = GeoMetadata::of(schema)
+        && let Some(column) = geo["columns"].get_mut(name).and_then(Value::as_object_mut)
+    {
+        column.remove("crs");
+        schema.metadata.insert("geo".into(), geo.to_string());
+    }
 }

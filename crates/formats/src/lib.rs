@@ -2,22 +2,39 @@
 //!
 //! [`find_files`] turns paths, folders, globs and URLs into files. [`Dataset`] reads those as one
 //! stream of batches with validated geometry, and [`Conformer`] does the same for batches that
-//! come from elsewhere. [`ResultWriter`] writes batches as text.
+//! come from elsewhere. [`ResultWriter`] writes batches as text, and [`Export`] as a file of any
+//! format.
 
+mod builder;
+mod charset;
 mod conform;
+mod csv;
 mod dataset;
 mod error;
+mod flatgeobuf;
 mod geo_metadata;
 mod geojson;
+mod geometries;
+mod geopackage;
+mod guess;
 mod input;
+mod ipc;
+mod layers;
+mod options;
 mod output;
 mod parquet;
+mod points;
+mod rejects;
 mod schema;
+mod shapefile;
+mod source;
 mod types;
 
 pub use conform::Conformer;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use input::{Access, InputFile, find_files};
-pub use output::{OutputFormat, ResultWriter, as_text};
-pub use schema::{ReadOptions, find_column, primary_geometry, resolve_schema, table_schema};
+pub use options::ReadOptions;
+pub use output::{Export, FileFormat, OutputFile, OutputFormat, ResultWriter, as_text};
+pub use rejects::Rejects;
+pub use schema::{find_column, primary_geometry, resolve_schema, table_schema};

@@ -2,14 +2,32 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use quadlake_layout::intervals::WHOLE_KEY;
+use quadlake_layout::lossy::MAX_ERROR_KEY;
+
+use crate::{Error, Result};
+
+/// Whether a source's types were inferred from its values, and so are only the narrowest that
+/// hold them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inferred {
+    No,
+    FromJson,
+    FromText,
+}
 
 /// The field with each type replaced by its plainest twin: text of any width is `Utf8`, a
-/// dictionary is its values, and so on. The ids that its source gave its fields are dropped.
+/// dictionary is its values, and so on. What its source noted of its storage is dropped:
+/// a new table is not lossy because its input was.
 pub(crate) fn plain_field(field: &Field) -> Field {
     let mut plain = field.clone().with_data_type(plain_type(field.data_type()));
-    plain.metadata_mut().remove(PARQUET_FIELD_ID_META_KEY);
+    for key in [PARQUET_FIELD_ID_META_KEY, MAX_ERROR_KEY, WHOLE_KEY] {
+        plain.metadata_mut().remove(key);
+    }
     plain
 }
 
@@ -32,13 +50,15 @@ fn plain_type(data_type: &DataType) -> DataType {
 /// Whether values of the plain type `source` can go into a column of the plain type `target`.
 ///
 /// Writers differ in what they call the items of lists and maps, and in what they let be null.
-/// A type that was `inferred` from values is only the narrowest that holds them.
-pub(crate) fn fits(source: &DataType, target: &DataType, inferred: bool) -> bool {
+pub(crate) fn fits(source: &DataType, target: &DataType, inferred: Inferred) -> bool {
     use DataType::*;
     let child = |a: &FieldRef, b: &FieldRef| fits(a.data_type(), b.data_type(), inferred);
     match (source, target) {
         (Null, _) => true,
-        (Int64, Float64) => inferred,
+        (Int64, Float64) => inferred != Inferred::No,
+        (Int64, _) if target.is_integer() && inferred != Inferred::No => true,
+        // Only text that these would give back was taken for them.
+        (Int64 | UInt64 | Date32, Utf8) => inferred == Inferred::FromText,
         (List(a), List(b)) => child(a, b),
         (FixedSizeList(a, m), FixedSizeList(b, n)) => m == n && child(a, b),
         (Map(a, _), Map(b, _)) => match (a.data_type(), b.data_type()) {
@@ -55,6 +75,33 @@ pub(crate) fn fits(source: &DataType, target: &DataType, inferred: bool) -> bool
         }
         _ => source == target,
     }
+}
+
+/// Fails where a value would change.
+pub(crate) fn cast(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    if column.data_type() == data_type {
+        return Ok(Arc::clone(column));
+    }
+    let fail_on_loss = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    let converted = cast_with_options(column, data_type, &fail_on_loss)?;
+    if (column.data_type(), data_type) == (&DataType::Int64, &DataType::Float64)
+        && cast(&converted, &DataType::Int64)? != column.clone()
+    {
+        return Err(Error::invalid("it holds integers that Float64 would round"));
+    }
+    Ok(converted)
+}
+
+/// The field as one of an Arrow extension type.
+pub(crate) fn with_extension(mut field: Field, name: &str, details: String) -> Field {
+    field.metadata_mut().extend([
+        ("ARROW:extension:name".into(), name.into()),
+        ("ARROW:extension:metadata".into(), details),
+    ]);
+    field
 }
 
 /// The field with text in place of the types that no value gave a hint of.

@@ -4,6 +4,7 @@ pub mod crs;
 pub mod field;
 pub mod geojson;
 pub mod join;
+pub mod native;
 
 mod bbox;
 pub mod curve;

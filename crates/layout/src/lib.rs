@@ -3,12 +3,16 @@
 //! [`write_table`] sorts a stream of rows, cuts it into compact row groups and writes immutable
 //! files, which it describes in [`FileSummary`]s. `docs/format.md` describes the files.
 
+pub mod intervals;
+pub mod leaves;
+pub mod lossy;
 pub mod read;
+pub mod study;
 mod summary;
 mod write;
 
 pub use summary::{ColumnSummary, FileSummary, GeometrySummary, RowGroupSummary, Value};
 pub use write::{
-    GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteError, WriteOptions, check_schema,
-    write_table,
+    Codec, GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteError, WriteOptions,
+    check_schema, write_table,
 };

@@ -1,6 +1,7 @@
 //! Loads a user's paths, whichever side of the channel has to read them.
 
 use futures::TryStreamExt;
+use quadlake_formats::Rejects;
 use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadSummary};
 use quadlake_rpc::{Error, IngestClient, Result};
 
@@ -16,24 +17,28 @@ pub enum Server {
     Remote,
 }
 
-/// Loads files, folders, globs or URLs into a table.
+/// Loads files, folders, globs or URLs into a table. To set bad rows aside in `rejects`, the client
+/// reads every source itself.
 pub async fn load_paths(
     client: &IngestClient,
-    options: LoadOptions,
+    mut options: LoadOptions,
     paths: &[String],
     server: Server,
+    rejects: Option<Rejects>,
     mut progress: impl FnMut(LoadProgress),
 ) -> Result<LoadSummary> {
     let urls = paths.iter().filter(|path| path.contains("://")).count();
-    if server == Server::Embedded || urls == paths.len() {
+    if rejects.is_none() && (server == Server::Embedded || urls == paths.len()) {
         return client.load_sources(options, paths.to_vec(), progress).await;
     }
-    if urls > 0 {
+    if rejects.is_none() && urls > 0 {
         return Err(Error::InvalidArgument(
             "with --server, one load takes either local paths or URLs, not both".into(),
         ));
     }
-    let input = Input::from_sources(paths, &Access::Anywhere, &options).await?;
+    let input = Input::from_sources(paths, &Access::Anywhere, &options, rejects).await?;
+    // These have been applied.
+    (options.crs, options.files) = (None, None);
     let (schema, total_rows) = (input.schema().clone(), input.rows());
     let batches = input.read(&schema, "the first file")?.err_into();
     let with_total = |so_far| {

@@ -9,15 +9,15 @@ use arrow_flight::decode::{DecodedPayload, FlightDataDecoder};
 use arrow_flight::error::FlightError;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use quadlake_formats::{
-    Access, Conformer, Dataset, ReadOptions, find_files, primary_geometry, resolve_schema,
+    Access, Conformer, Dataset, Rejects, find_files, primary_geometry, resolve_schema,
 };
-use quadlake_geometry::crs::Crs;
 use quadlake_rpc::v1::load_request::Step;
 use quadlake_rpc::v1::{LoadOptions, LoadRequest};
 use quadlake_rpc::{Error, open_url};
 use tonic::Streaming;
 
 use crate::failure::{Failure, Result};
+use crate::read_options;
 
 /// How many of a client's batches are validated at once.
 const BATCHES_IN_FLIGHT: usize = 2;
@@ -36,8 +36,10 @@ impl Input {
         sources: &[String],
         access: &Access,
         options: &LoadOptions,
+        rejects: Option<Rejects>,
     ) -> Result<Self> {
-        let options = read_options(options)?;
+        let mut options = read_options(options)?;
+        options.rejects = rejects;
         let files = find_files(sources, access, open_url).await?;
         Ok(Self::Files(Dataset::open(files, &options).await?))
     }
@@ -98,14 +100,6 @@ impl Input {
         });
         Ok(tasks.try_buffered(BATCHES_IN_FLIGHT).boxed())
     }
-}
-
-fn read_options(options: &LoadOptions) -> Result<ReadOptions> {
-    let crs = options.crs.as_deref().map(Crs::parse).transpose();
-    Ok(ReadOptions {
-        geometry_columns: options.geometry_columns.clone(),
-        crs: crs.map_err(Failure::invalid)?,
-    })
 }
 
 async fn next_data(

@@ -6,6 +6,7 @@
 mod client;
 mod commit;
 mod failure;
+mod file_options;
 mod input;
 mod load;
 mod service;
@@ -13,5 +14,6 @@ mod target;
 
 pub use client::{Server, load_paths};
 pub use commit::new_file;
+pub use file_options::{read_options, with_max_errors};
 pub use quadlake_formats::Access;
 pub use service::{IngestConfig, IngestService};

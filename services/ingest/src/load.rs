@@ -46,7 +46,9 @@ impl IngestService {
         let existing = existing_table(&self.catalog, &options).await?;
         let input = match start.sources.is_empty() {
             true => Input::from_client(requests, &options).await?,
-            false => Input::from_sources(&start.sources, &self.config.access, &options).await?,
+            false => {
+                Input::from_sources(&start.sources, &self.config.access, &options, None).await?
+            }
         };
         let target = Target::new(&options, existing, &input)?;
 
@@ -84,6 +86,8 @@ impl IngestService {
                 true => GeoParquetVersion::V1_1,
                 false => GeoParquetVersion::V2_0,
             },
+            native: options.encoding() == "native",
+            codec: (options.codec.as_deref()).map_or(Ok(default.codec), str::parse)?,
             ..default
         })
     }

@@ -47,6 +47,13 @@ impl Target {
             Some(table) => table.arrow_schema()?,
             None => table_schema(input.schema()),
         };
+        let lossy = crate::with_max_errors(schema.clone(), &options.max_errors)?;
+        if existing.is_some() && lossy != schema {
+            return Err(Failure::invalid(
+                "only a replace can change a table's --max-error",
+            ));
+        }
+        let schema = lossy;
         quadlake_layout::check_schema(&schema)?;
         let asked = match &options.sort {
             Some(Sort::Column(name)) => Some(Some(find_column(&schema, name)?.name().clone())),

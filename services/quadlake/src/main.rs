@@ -3,6 +3,7 @@
 mod allocator;
 mod commands;
 mod flight_sql;
+mod local_files;
 mod output;
 mod services;
 mod settings;

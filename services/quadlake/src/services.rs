@@ -208,6 +208,7 @@ impl Connection {
                 ..
             } => {
                 let config = QueryConfig {
+                    files: Some(std::sync::Arc::new(crate::local_files::LocalFiles)),
                     memory_limit: *memory_limit,
                     ..QueryConfig::default()
                 };

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use bytes::Bytes;
+use datafusion::catalog::SchemaProvider;
 use datafusion::physical_plan::ExecutionPlan;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
@@ -39,6 +40,8 @@ pub struct QueryConfig {
     pub memory_limit: Option<usize>,
     /// The workers that large queries run on.
     pub cluster: ClusterConfig,
+    /// Lets SQL name files. Only for a client that is the same user.
+    pub files: Option<Arc<dyn SchemaProvider>>,
 }
 
 struct Prepared {
@@ -87,8 +90,11 @@ impl Node {
             warehouse.store(),
             session::cache_bytes(config.memory_limit),
         );
-        let state = session::builder(runtime).build();
         let cluster = Cluster::start(config.cluster)?;
+        let mut state = session::builder(runtime).build();
+        if let Some(files) = config.files {
+            (state.config_mut()).set_extension(Arc::new(session::FileTables(files)));
+        }
         Ok(Self {
             engine: Arc::new(Engine::new(state, tables).with_cluster(cluster)),
             pools: Pools::new()?,

@@ -7,7 +7,7 @@ mod optimizing;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::catalog::Session;
+use datafusion::catalog::{SchemaProvider, Session};
 use datafusion::common::Result;
 use datafusion::common::config::Dialect;
 use datafusion::execution::SessionStateBuilder;
@@ -31,6 +31,9 @@ pub(crate) use optimizing::Optimizing;
 pub const CATALOG: &str = "quadlake";
 /// The name of the SQL schema that holds every table.
 pub const SCHEMA: &str = "public";
+
+/// An extension of a session's configuration: what SQL reads for a name that is a path.
+pub struct FileTables(pub Arc<dyn SchemaProvider>);
 
 /// A session with Quadlake's settings, functions, rules and planner, and no tables.
 ///

@@ -26,7 +26,7 @@ use datafusion::sql::sqlparser::ast::visit_relations;
 
 use super::{body, names};
 use crate::catalog::{Table, Tables};
-use crate::session::{CATALOG, SCHEMA};
+use crate::session::{CATALOG, FileTables, SCHEMA};
 use crate::unknown_table;
 
 /// The commits that a plan reads.
@@ -110,6 +110,12 @@ impl<'a> Context<'a> {
                 continue;
             }
             let table = match reference.schema().unwrap_or(SCHEMA) {
+                SCHEMA
+                    if let Some(files) = state.config().get_extension::<FileTables>()
+                        && files.0.table_exist(name) =>
+                {
+                    files.0.table(name).await?
+                }
                 SCHEMA => match snapshots.table(tables, name).await? {
                     None if !is_quoted(syntax, name)? => {
                         snapshots.table_in_any_case(tables, name).await?

@@ -11,6 +11,23 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use serde_json::Value;
 
+use super::properties::Property;
+
+pub(super) fn build_property(cells: &[Property], data_type: &DataType) -> ArrayRef {
+    if data_type == &DataType::Utf8 {
+        let texts = cells.iter().map(|cell| match cell {
+            Property::Text(own) => Some(Cow::Borrowed(own.as_ref())),
+            Property::Other(value) => text(value),
+        });
+        return Arc::new(texts.collect::<StringArray>());
+    }
+    let values = cells.iter().map(|cell| match cell {
+        Property::Other(value) => value,
+        Property::Text(_) => &Value::Null,
+    });
+    build(&values.collect::<Vec<_>>(), data_type)
+}
+
 pub(super) fn build(values: &[&Value], data_type: &DataType) -> ArrayRef {
     let each = || values.iter().copied();
     let nulls = || Some(each().map(|value| !value.is_null()).collect());

@@ -1,33 +1,27 @@
 //! Cuts a GeoJSON document into runs of features, holding little more than one at a time.
 
-use std::ops::Range;
-
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Deserializer, Value};
 
 use super::feature::{Feature, json_error};
-use crate::dataset::BATCH_BYTES;
+use super::lines::{self, RECORD_SEPARATOR};
+use crate::source::{Chunk, MAX_ROW_BYTES};
 use crate::{Error, InputFile, Result};
 
-const MAX_CHUNK_ROWS: u64 = 4096;
-/// As WKB a feature can be four times as long, and must fit in an Arrow array.
-const MAX_VALUE_BYTES: usize = 256 << 20;
+pub(super) const MAX_CHUNK_ROWS: u64 = 4096;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Document {
     pub chunks: Vec<Chunk>,
     /// The `crs` member of the 2008 specification.
     pub crs: Option<Value>,
-}
-
-/// Consecutive features, with the commas between them.
-pub(super) struct Chunk {
-    bytes: Range<u64>,
-    pub rows: Range<u64>,
+    /// What lies between the features of a sequence.
+    pub separator: Option<u8>,
 }
 
 impl Document {
-    pub fn scan(file: &InputFile) -> Result<Self> {
+    /// `has_lines` says that it is known to have a feature on each line.
+    pub fn scan(file: &InputFile, has_lines: bool) -> Result<Self> {
         let mut scanner = Scanner {
             file,
             buffer: Vec::new(),
@@ -37,8 +31,12 @@ impl Document {
         if file.read(0..3)? == BYTE_ORDER_MARK {
             scanner.start = 3;
         }
-        scanner.peek()?;
+        let first = scanner.peek()?;
         let begin = scanner.offset();
+        if first == Some(RECORD_SEPARATOR) || has_lines {
+            let separator = first.filter(|&byte| byte == RECORD_SEPARATOR);
+            return Self::sequence(file, begin, separator.unwrap_or(b'\n'));
+        }
         let (mut kind, mut crs, mut chunks) = (None, None, None);
         scanner.list(b'{', b'}', |scanner| {
             let key: String = scanner.value()?;
@@ -56,7 +54,10 @@ impl Document {
         })?;
         let bytes = begin..scanner.offset();
         if scanner.peek()?.is_some() {
-            let cause = "more text follows the document; put all features in one FeatureCollection";
+            if kind.is_some() && chunks.is_none() && !file.read(bytes.clone())?.contains(&b'\n') {
+                return Self::sequence(file, begin, b'\n');
+            }
+            let cause = "more text follows the document; put all features in one FeatureCollection, or each on a line";
             return Err(scanner.place(Error::invalid(cause)));
         }
         let chunks = match (kind.as_deref(), chunks) {
@@ -65,31 +66,62 @@ impl Document {
                 return Err(Error::invalid("the FeatureCollection has no \"features\""));
             }
             (None, _) => return Err(Error::invalid("it is not GeoJSON: it has no \"type\"")),
-            _ if bytes.end - bytes.start > MAX_VALUE_BYTES as u64 => return Err(too_long()),
+            _ if bytes.end - bytes.start > MAX_ROW_BYTES as u64 => return Err(too_long()),
             _ => vec![Chunk { bytes, rows: 0..1 }],
         };
-        Ok(Self { chunks, crs })
+        Ok(Self {
+            chunks,
+            crs,
+            separator: None,
+        })
+    }
+
+    fn sequence(file: &InputFile, start: u64, separator: u8) -> Result<Self> {
+        Ok(Self {
+            chunks: lines::cut(file, start, separator)?,
+            crs: None,
+            separator: Some(separator),
+        })
     }
 }
 
-impl Chunk {
-    /// Errors name the row.
-    pub fn for_each_feature(
-        &self,
-        file: &InputFile,
-        mut visit: impl FnMut(Feature) -> Result<()>,
-    ) -> Result<()> {
-        let bytes = file.read(self.bytes.clone())?;
-        let mut rest = bytes.as_ref();
-        for row in self.rows.clone() {
-            let visited = Feature::parse(rest).and_then(|(feature, len)| {
-                let after = rest[len..].trim_ascii_start();
-                rest = after.strip_prefix(b",").unwrap_or(after);
-                visit(feature)
-            });
-            visited.map_err(|error| error.in_row(row))?;
+/// Visits each feature of a chunk, or what is wrong with it, along with its text.
+pub(super) fn for_each_feature<'a>(
+    mut text: &'a [u8],
+    separator: Option<u8>,
+    mut visit: impl FnMut(Result<Feature<'a>>, &'a [u8]),
+) {
+    if let Some(separator) = separator {
+        for line in lines::split(text, separator) {
+            let feature =
+                Feature::parse(line).and_then(|(feature, len)| match line[len..].trim_ascii() {
+                    b"" | b"," => Ok(feature),
+                    _ => Err(Error::invalid("more text follows the feature on its line")),
+                });
+            visit(feature, line);
         }
-        Ok(())
+        return;
+    }
+    while !text.is_empty() {
+        let (feature, len) = match Feature::parse(text) {
+            Ok((feature, len)) => (Ok(feature), len),
+            Err(error) => {
+                // The scan has found it to be JSON.
+                let mut values = Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+                let is_json = values.next().is_some_and(|value| value.is_ok());
+                (
+                    Err(error),
+                    if is_json {
+                        values.byte_offset()
+                    } else {
+                        text.len()
+                    },
+                )
+            }
+        };
+        visit(feature, &text[..len]);
+        let after = text[len..].trim_ascii_start();
+        text = after.strip_prefix(b",").unwrap_or(after);
     }
 }
 
@@ -110,19 +142,7 @@ impl Scanner<'_> {
             let row = chunks.last().map_or(0, |chunk| chunk.rows.end);
             let start = scanner.offset();
             scanner.value::<IgnoredAny>().map_err(|e| e.in_row(row))?;
-            let end = scanner.offset();
-            match chunks.last_mut() {
-                Some(Chunk { bytes, rows })
-                    if end - bytes.start <= BATCH_BYTES as u64
-                        && row - rows.start < MAX_CHUNK_ROWS =>
-                {
-                    (bytes.end, rows.end) = (end, row + 1);
-                }
-                _ => chunks.push(Chunk {
-                    bytes: start..end,
-                    rows: row..row + 1,
-                }),
-            }
+            Chunk::add_row(&mut chunks, start..scanner.offset(), MAX_CHUNK_ROWS);
             Ok(())
         })?;
         Ok(chunks)
@@ -201,11 +221,11 @@ impl Scanner<'_> {
     fn refill(&mut self) -> Result<bool> {
         self.start = self.offset();
         self.buffer.drain(..std::mem::take(&mut self.position));
-        if self.buffer.len() >= MAX_VALUE_BYTES {
+        if self.buffer.len() >= MAX_ROW_BYTES {
             return Err(too_long());
         }
         let held = self.buffer.len() as u64;
-        let len = (held.max(self.file.block_len())).min(MAX_VALUE_BYTES as u64 - held);
+        let len = (held.max(self.file.block_len())).min(MAX_ROW_BYTES as u64 - held);
         let more = self.file.read(self.start + held..self.start + held + len)?;
         self.buffer.extend_from_slice(&more);
         Ok(!more.is_empty())
@@ -235,7 +255,7 @@ fn cut_short() -> Error {
     Error::invalid("the file ends in the middle of the document")
 }
 
-fn too_long() -> Error {
-    let limit = MAX_VALUE_BYTES >> 20;
+pub(super) fn too_long() -> Error {
+    let limit = MAX_ROW_BYTES >> 20;
     Error::Invalid(format!("a feature is longer than {limit} MiB"))
 }

@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
+use super::properties::Properties;
 use crate::{Error, Result};
 
 pub(super) struct Feature<'a> {
     pub id: Value,
-    /// An object or null.
-    pub properties: Value,
+    pub properties: Properties<'a>,
     pub geometry: Option<Object<'a>>,
     pub crs: Option<Value>,
 }
@@ -26,8 +26,8 @@ pub(super) struct Object<'a> {
     kind: Cow<'a, str>,
     #[serde(default)]
     id: Value,
-    #[serde(default)]
-    properties: Value,
+    #[serde(default, borrow)]
+    properties: Properties<'a>,
     geometry: Option<Box<Object<'a>>>,
     #[serde(borrow)]
     pub coordinates: Option<&'a RawValue>,
@@ -43,18 +43,12 @@ impl<'a> Feature<'a> {
         let mut object = object.ok_or_else(|| Error::invalid("the feature is missing"))?;
         let (id, properties, crs) = (
             object.id.take(),
-            object.properties.take(),
+            std::mem::take(&mut object.properties),
             object.crs.take(),
         );
         let mut geometry = match object.kind.as_ref() {
             "Feature" => object.geometry.map(|geometry| *geometry),
             _ => object.kind().map(|_| Some(object))?,
-        };
-        let properties = match properties {
-            Value::Object(_) | Value::Null => properties,
-            // PHP and Lua write an empty object as an empty array.
-            Value::Array(items) if items.is_empty() => Value::Null,
-            _ => return Err(Error::invalid("\"properties\" must be an object")),
         };
         let crs = geometry.as_mut().and_then(|own| own.crs.take()).or(crs);
         let feature = Self {

@@ -7,6 +7,7 @@ use quadlake_geometry::crs::Crs;
 use serde_json::{Map, Value};
 
 use super::feature::{Feature, legacy_crs};
+use super::properties::Property;
 use crate::{Error, Result};
 
 const MAX_PROPERTIES: usize = 4096;
@@ -30,8 +31,12 @@ impl Inference {
         if !feature.id.is_null() {
             self.id.get_or_insert_default().observe(&feature.id, 0);
         }
-        if let Some(properties) = feature.properties.as_object() {
-            self.properties.observe(properties, 0);
+        for (position, (key, value)) in feature.properties.0.iter().enumerate() {
+            let kind = self.properties.entry(key, position);
+            match value {
+                Property::Text(_) => *kind = Kind::Text,
+                Property::Other(value) => kind.observe(value, 0),
+            }
         }
         self.observe_crs(feature.crs.as_ref())?;
         self.check_width()
@@ -87,19 +92,28 @@ impl Keys {
     }
 
     fn observe(&mut self, object: &Map<String, Value>, depth: usize) {
-        for (key, value) in object {
-            self.entry(key).observe(value, depth);
+        for (position, (key, value)) in object.iter().enumerate() {
+            self.entry(key, position).observe(value, depth);
         }
     }
 
     fn merge(&mut self, later: Self) {
-        for (key, kind) in later.kinds {
-            self.entry(&key).merge(kind);
+        for (position, (key, kind)) in later.kinds.into_iter().enumerate() {
+            self.entry(&key, position).merge(kind);
         }
     }
 
-    fn entry(&mut self, key: &str) -> &mut Kind {
-        let at = self.index.get(key).copied().unwrap_or_else(|| {
+    /// Most objects have their keys in one order, so the key's own position is tried first.
+    #[inline]
+    pub fn find(&self, key: &str, position: usize) -> Option<usize> {
+        match self.kinds.get(position) {
+            Some((own, _)) if own == key => Some(position),
+            _ => self.index.get(key).copied(),
+        }
+    }
+
+    fn entry(&mut self, key: &str, position: usize) -> &mut Kind {
+        let at = self.find(key, position).unwrap_or_else(|| {
             self.index.insert(key.to_owned(), self.kinds.len());
             self.kinds.push((key.to_owned(), Kind::Null));
             self.kinds.len() - 1

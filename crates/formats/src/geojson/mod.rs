@@ -5,84 +5,120 @@ mod document;
 mod feature;
 mod geometry;
 mod inference;
+mod lines;
+mod properties;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryBuilder, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
-use rayon::prelude::*;
+use serde_json::Value;
 
-use crate::dataset::{Batches, Source, for_each_file};
-use crate::schema::INFERRED_KEY;
-use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
-use document::{Chunk, Document};
+use crate::rejects::{Fault, Rows};
+use crate::schema::mark_inferred;
+use crate::source::{Chunk, ChunkDecoder, ChunkedFile, GEOMETRY_COLUMN, Source, survey};
+use crate::types::Inferred;
+use crate::{InputFile, ReadOptions, Result, resolve_schema};
+use document::{Document, for_each_feature};
 use inference::{Inference, Keys};
+use properties::{Properties, Property};
 
-const GEOMETRY_COLUMN: &str = "geometry";
-
-pub(crate) struct GeoJsonFile {
+/// What one pass over a file has found.
+pub(crate) struct Survey {
     file: InputFile,
-    chunks: Vec<Chunk>,
+    document: Document,
+    inference: Inference,
+}
+
+struct Decoder {
     columns: Arc<Columns>,
-    schema: SchemaRef,
+    separator: Option<u8>,
 }
 
 /// The columns of all files of a load: the id if any feature has one, properties, geometry.
 struct Columns {
     has_id: bool,
-    keys: Vec<String>,
+    keys: Keys,
     /// With the geometry not yet marked.
     schema: SchemaRef,
 }
 
-/// Opens files together, since a key or a wider type may show up in any of them.
-pub(crate) async fn open(files: Vec<InputFile>, options: &ReadOptions) -> Result<Vec<GeoJsonFile>> {
-    let surveys = for_each_file(files.clone(), |file| survey(&file)).await?;
+impl Survey {
+    pub fn of(file: InputFile, has_lines: bool, options: &ReadOptions) -> Result<Self> {
+        let document = Document::scan(&file, has_lines)?;
+        let mut whole = Inference::default();
+        whole.observe_crs(document.crs.as_ref())?;
+        let look = |chunk: &Chunk| {
+            let text = file.read(chunk.bytes.clone())?;
+            let (mut inference, mut rows, mut outcome) =
+                (Inference::default(), chunk.rows.clone(), Ok(()));
+            for_each_feature(&text, document.separator, |feature, _| {
+                let row = rows.next().unwrap_or_default();
+                if outcome.is_ok() && (feature.is_ok() || options.rejects.is_none()) {
+                    let observed = feature.and_then(|feature| inference.observe(feature));
+                    outcome = observed.map_err(|error| error.in_row(row));
+                }
+            });
+            outcome.map(|()| inference)
+        };
+        survey(&document.chunks, look, |_, inference| {
+            whole.merge(inference)
+        })?;
+        Ok(Self {
+            file,
+            document,
+            inference: whole,
+        })
+    }
+}
+
+/// Types the files together, since a key or a wider type may show up in any of them.
+pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec<Arc<dyn Source>>> {
     let mut all = Inference::default();
     let mut opened = Vec::new();
-    for (file, (chunks, mut inference)) in files.into_iter().zip(surveys) {
+    for Survey {
+        file,
+        document,
+        mut inference,
+    } in surveys
+    {
         let crs = inference.crs.take();
         all.merge(inference).map_err(|e| e.at(file.name()))?;
-        opened.push((file, chunks, crs));
+        opened.push((file, document, crs));
     }
-    let columns = Arc::new(Columns::new(&all));
-    let files = opened.into_iter().map(|(file, chunks, crs)| {
-        // RFC 7946 has no `crs` member, so its absence does not overrule the user.
-        let crs = crs.or(options.crs.clone()).unwrap_or(Crs::WGS84);
-        let schema = resolve_schema(&columns.declared_schema(crs), options);
-        Ok(GeoJsonFile {
-            schema: Arc::new(schema.map_err(|error| error.at(file.name()))?),
-            columns: columns.clone(),
+    let columns = Arc::new(Columns::new(all));
+    let files = opened.into_iter().map(
+        |(
             file,
-            chunks,
-        })
-    });
+            Document {
+                chunks, separator, ..
+            },
+            crs,
+        )| {
+            // RFC 7946 has no `crs` member, so its absence does not overrule the user.
+            let crs = crs.or(options.crs.clone()).unwrap_or(Crs::WGS84);
+            let schema = resolve_schema(&columns.declared_schema(crs), options);
+            let schema = Arc::new(schema.map_err(|error| error.at(file.name()))?);
+            let decoder = Decoder {
+                columns: columns.clone(),
+                separator,
+            };
+            Ok(ChunkedFile {
+                file,
+                schema,
+                chunks,
+                decoder,
+            }
+            .into_source())
+        },
+    );
     files.collect()
 }
 
-fn survey(file: &InputFile) -> Result<(Vec<Chunk>, Inference)> {
-    let Document { chunks, crs } = Document::scan(file)?;
-    let mut whole = Inference::default();
-    whole.observe_crs(crs.as_ref())?;
-    // In waves, so that a bad row is reported soon and always the first one.
-    for wave in chunks.chunks(4 * rayon::current_num_threads()) {
-        let surveys = wave.par_iter().map(|chunk| {
-            let mut inference = Inference::default();
-            chunk.for_each_feature(file, |feature| inference.observe(feature))?;
-            Ok(inference)
-        });
-        for inference in surveys.collect::<Vec<Result<_>>>() {
-            whole.merge(inference?)?;
-        }
-    }
-    Ok((chunks, whole))
-}
-
 impl Columns {
-    fn new(inference: &Inference) -> Self {
+    fn new(inference: Inference) -> Self {
         let properties: &Keys = &inference.properties;
         // Properties keep their names, except that the geometry comes first to its own.
         let free_name = |wanted: &str, otherwise: &str| {
@@ -106,9 +142,9 @@ impl Columns {
         let geometry = Field::new(GEOMETRY_COLUMN, DataType::Binary, true);
         let fields = id.into_iter().chain(property_fields).chain([geometry]);
         Self {
-            has_id: inference.id.is_some(),
-            keys: properties.iter().map(|(key, _)| key.to_owned()).collect(),
             schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+            has_id: inference.id.is_some(),
+            keys: inference.properties,
         }
     }
 
@@ -117,56 +153,56 @@ impl Columns {
         let geometry = GeometryType::planar(Some(crs)).to_field(GEOMETRY_COLUMN, DataType::Binary);
         fields.pop();
         fields.push(Arc::new(geometry));
-        Schema::new_with_metadata(
-            fields,
-            HashMap::from([(INFERRED_KEY.into(), String::new())]),
-        )
+        mark_inferred(Schema::new(fields), Inferred::FromJson)
     }
 }
 
-impl Source for GeoJsonFile {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.chunks.last().map_or(0, |chunk| chunk.rows.end)
-    }
-
-    fn parts(&self) -> usize {
-        self.chunks.len()
-    }
-
-    fn decode(&self, part: usize) -> Result<(u64, Batches)> {
-        let chunk = &self.chunks[part];
-        let (mut ids, mut properties) = (Vec::new(), Vec::new());
-        let mut geometries = BinaryBuilder::new();
-        let mut encoder = geometry::Encoder::default();
-        chunk.for_each_feature(&self.file, |feature| {
-            let wkb = feature.geometry.map(|geometry| encoder.encode(&geometry));
-            geometries.append_option(wkb.transpose()?);
-            ids.push(feature.id);
-            properties.push(feature.properties);
-            Ok(())
-        })?;
-
+impl ChunkDecoder for Decoder {
+    fn decode(&self, file: &InputFile, chunk: &Chunk) -> Result<Rows> {
         let Columns {
             has_id,
             keys,
             schema,
         } = &*self.columns;
-        let id_values = has_id.then(|| ids.iter().collect());
-        let key_values = (keys.iter()).map(|key| properties.iter().map(|all| &all[key]).collect());
-        let values = id_values.into_iter().chain(key_values).zip(schema.fields());
-        let mut arrays: Vec<ArrayRef> = values
-            .map(|(values, field): (Vec<_>, _)| columns::build(&values, field.data_type()))
-            .collect();
-        arrays.push(Arc::new(geometries.finish()));
-        let batch = RecordBatch::try_new(schema.clone(), arrays).map_err(Error::from);
-        Ok((chunk.rows.start, Box::new(std::iter::once(batch))))
+        let text = file.read(chunk.bytes.clone())?;
+        let mut properties = vec![vec![Property::NULL; chunk.row_count()]; keys.iter().count()];
+        let (mut ids, mut faults) = (Vec::new(), Vec::new());
+        let mut geometries = BinaryBuilder::with_capacity(chunk.row_count(), text.len() / 2);
+        let mut encoder = geometry::Encoder::default();
+        for_each_feature(&text, self.separator, |feature, text| {
+            let cells = feature.and_then(|feature| {
+                let wkb = feature.geometry.map(|geometry| encoder.encode(&geometry));
+                Ok((feature.id, feature.properties, wkb.transpose()?))
+            });
+            let (id, own, wkb) = cells.unwrap_or_else(|cause| {
+                let text = Some(String::from_utf8_lossy(text.trim_ascii()).into_owned());
+                faults.push(Fault {
+                    text,
+                    ..Fault::new(ids.len(), None, cause)
+                });
+                (Value::Null, Properties::default(), None)
+            });
+            for (position, (key, value)) in own.0.into_iter().enumerate() {
+                if let Some(column) = keys.find(&key, position) {
+                    properties[column][ids.len()] = value;
+                }
+            }
+            geometries.append_option(wkb);
+            ids.push(id);
+        });
+
+        let mut arrays: Vec<ArrayRef> = Vec::new();
+        if *has_id {
+            arrays.push(columns::build(
+                &Vec::from_iter(&ids),
+                schema.field(0).data_type(),
+            ));
+        }
+        for (cells, field) in properties.iter().zip(&schema.fields()[arrays.len()..]) {
+            arrays.push(columns::build_property(cells, field.data_type()));
+        }
+        arrays.push(Arc::new(geometries.finish_cloned()));
+        let batch = RecordBatch::try_new(schema.clone(), arrays)?;
+        Ok(Rows { batch, faults })
     }
 }

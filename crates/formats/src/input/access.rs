@@ -56,6 +56,7 @@ impl Access {
 }
 
 /// `None` allows every path.
+#[derive(Debug)]
 pub(super) struct Folders(Option<Vec<PathBuf>>);
 
 impl Folders {

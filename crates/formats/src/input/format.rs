@@ -1,40 +1,128 @@
-//! Tells a file's format from its first bytes.
+//! Tells a file's format from its first bytes and its name, and unpacks it if need be.
 
 use std::path::Path;
 
-use crate::{Error, InputFile, Result};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::unpack;
+use crate::charset::Charset;
+use crate::{Error, InputFile, ReadOptions, Result};
+
+/// As in a gzipped zip archive. An archive can also hold itself.
+const MAX_PACKINGS: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
     Parquet,
     GeoJson,
+    /// One feature a line.
+    GeoJsonLines,
+    Csv,
+    FlatGeobuf,
+    GeoPackage,
+    Shapefile,
+    Dbase,
+    Arrow,
 }
 
 impl Format {
-    pub fn of(file: &InputFile) -> Result<Self> {
-        let start = file.read(0..1024)?;
-        let cause = match (start.as_ref(), extension(file.name()).as_str()) {
+    pub(super) fn of_extension(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "parquet" | "geoparquet" | "parq" | "pq" | "gpq" => Self::Parquet,
+            "geojson" | "json" => Self::GeoJson,
+            "geojsonl" | "geojsons" | "geojsonseq" | "ndjson" | "jsonl" => Self::GeoJsonLines,
+            "csv" | "tsv" | "psv" | "txt" => Self::Csv,
+            "fgb" => Self::FlatGeobuf,
+            "gpkg" => Self::GeoPackage,
+            "shp" => Self::Shapefile,
+            "dbf" => Self::Dbase,
+            "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
+            _ => return None,
+        })
+    }
+
+    /// The format, and the file as its reader takes it: unpacked, and in UTF-8 if it is text.
+    pub fn prepare(mut file: InputFile, options: &ReadOptions) -> Result<(Self, InputFile)> {
+        let mut start = file.read(0..1024)?;
+        let mut is_layer_chosen = false;
+        for _ in 0..MAX_PACKINGS {
+            file = match start.as_ref() {
+                [0x1f, 0x8b, ..] => unpack::gunzip(&file)?,
+                [b'P', b'K', 3, 4, ..] if extension(file.name()) != "xlsx" => {
+                    is_layer_chosen = true;
+                    unpack::unzip(&file, options.layer.as_deref())?
+                }
+                _ => break,
+            };
+            start = file.read(0..1024)?;
+        }
+        let format = Self::of(&start, &extension(file.name()))?;
+        let is_text = matches!(format, Self::Csv | Self::GeoJson | Self::GeoJsonLines);
+        let unused = match format {
+            Self::GeoPackage => None,
+            _ => options.layer.as_ref().filter(|_| !is_layer_chosen),
+        };
+        if unused.is_some() {
+            return Err(Error::invalid(
+                "--layer is for GeoPackages and zip archives",
+            ));
+        }
+        if !is_text {
+            return Ok((format, file));
+        }
+        let charset = match (Encoding::for_bom(&start), &options.charset) {
+            (Some((marked, _)), _) => marked,
+            (None, Some(name)) => Charset::named(name)?.encoding()?,
+            (None, None) => UTF_8,
+        };
+        match charset == UTF_8 {
+            true => Ok((format, file)),
+            false => Ok((format, unpack::to_utf8(&file, charset)?)),
+        }
+    }
+
+    fn of(start: &[u8], extension: &str) -> Result<Self> {
+        let cause = match (start, Self::of_extension(extension)) {
+            ([], Some(Self::GeoJsonLines)) => return Ok(Self::GeoJsonLines),
             ([], _) => "the file is empty",
+            (_, Some(text @ Self::Csv)) if !start.contains(&0) && extension != "txt" => {
+                return Ok(text);
+            }
             ([b'P', b'A', b'R', b'1', ..], _) => return Ok(Self::Parquet),
             ([b'P', b'A', b'R', b'E', ..], _) => "encrypted Parquet is not supported",
-            ([0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..], _) => "it is compressed; unpack it first",
-            ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], "geojson" | "json") => {
-                "it is UTF-16, and GeoJSON must be UTF-8"
+            ([b'f', b'g', b'b', _, b'f', b'g', b'b', ..], _) => return Ok(Self::FlatGeobuf),
+            ([0, 0, 0x27, 0x0a, ..], _) if extension == "shx" => {
+                "name the .shp file, not its index"
             }
-            (_, "geojson" | "json") => return Ok(Self::GeoJson),
-            (start, _) if start.trim_ascii_start().starts_with(b"{") => return Ok(Self::GeoJson),
-            (_, "parquet" | "geoparquet") => "it is not a Parquet file",
-            _ => {
-                "its format is not supported: Quadlake reads GeoParquet, Parquet and GeoJSON. \
-                 GDAL converts most others: ogr2ogr -f Parquet OUT.parquet IN"
+            ([0, 0, 0x27, 0x0a, ..], _) => return Ok(Self::Shapefile),
+            ([0xff, 0xff, 0xff, 0xff, ..], _) => return Ok(Self::Arrow),
+            ([0x1e, ..], _) => return Ok(Self::GeoJsonLines),
+            _ if start.starts_with(b"ARROW1") => return Ok(Self::Arrow),
+            _ if start.starts_with(b"SQLite format 3\0") => return Ok(Self::GeoPackage),
+            (_, Some(format @ (Self::GeoJson | Self::GeoJsonLines | Self::Dbase))) => {
+                return Ok(format);
+            }
+            _ if start.trim_ascii_start().starts_with(b"{") => return Ok(Self::GeoJson),
+            ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..], _) => "save the spreadsheet as CSV",
+            (_, Some(Self::Csv)) => return Ok(Self::Csv),
+            (_, Some(Self::Parquet)) => "it is not a Parquet file",
+            (_, Some(Self::FlatGeobuf)) => "it is not a FlatGeobuf file",
+            (_, Some(Self::GeoPackage)) => "it is not a GeoPackage",
+            (_, Some(Self::Shapefile)) => "it is not a Shapefile",
+            (_, Some(Self::Arrow)) => "it is not an Arrow IPC file or stream",
+            (_, None) => {
+                "its format is not supported: Quadlake reads GeoParquet, GeoJSON, FlatGeobuf, \
+                 GeoPackage, Shapefile, Arrow and .csv or .tsv files. GDAL converts most others: \
+                 ogr2ogr -f Parquet OUT.parquet IN"
             }
         };
         Err(Error::invalid(cause))
     }
 }
 
-/// In lower case, and empty if there is none.
-pub(super) fn extension(name: &str) -> String {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    extension.to_string_lossy().to_lowercase()
+/// In lower case, the one before a `.gz`, and empty if there is none.
+pub(crate) fn extension(name: &str) -> String {
+    let name = name.to_lowercase();
+    let name = Path::new(name.strip_suffix(".gz").unwrap_or(&name));
+    name.extension().unwrap_or_default().display().to_string()
 }

@@ -1,18 +1,26 @@
 //! Finds the files that a local path, folder or glob names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::access::Folders;
+use super::origin::Origin;
 use super::pattern::{Glob, is_hidden, select};
 use crate::{Access, Error, InputFile, Result};
 
 pub(super) fn find(source: &Path, access: &Access) -> Result<Vec<InputFile>> {
     let allowed = access.folders();
+    let origin = Arc::new(Origin::Disk(access.folders()));
+    let open = |path: &Path| {
+        let name = path.display().to_string();
+        InputFile::local(name, allowed.resolve(path)?, origin.clone())
+            .map_err(|error| error.at(path.display()))
+    };
     let text = source.to_string_lossy();
     // A name such as `roads [2024].geojson` is first taken as it is.
     let (folder, glob) = match allowed.resolve(source) {
         Ok(real) if real.is_dir() => (source, None),
-        Ok(_) => return Ok(vec![open(source, &allowed)?]),
+        Ok(_) => return Ok(vec![open(source)?]),
         Err(Error::NotFound(_)) if let Some((folder, glob)) = Glob::split(&text)? => {
             (Path::new(folder), Some(glob))
         }
@@ -26,12 +34,7 @@ pub(super) fn find(source: &Path, access: &Access) -> Result<Vec<InputFile>> {
     };
     walk.visit(folder, "")?;
     let paths = select(walk.files, glob.as_ref());
-    paths.iter().map(|path| open(path, &allowed)).collect()
-}
-
-fn open(path: &Path, allowed: &Folders) -> Result<InputFile> {
-    let name = path.display().to_string();
-    InputFile::local(name, allowed.resolve(path)?).map_err(|error| error.at(path.display()))
+    paths.iter().map(|path| open(path)).collect()
 }
 
 struct Walk<'a> {

@@ -4,8 +4,11 @@ mod access;
 mod file;
 mod format;
 mod local;
+mod origin;
 mod pattern;
+mod reader;
 mod remote;
+mod unpack;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,7 +19,8 @@ use url::Url;
 
 pub use access::Access;
 pub use file::InputFile;
-pub(crate) use format::Format;
+pub(crate) use format::{Format, extension};
+pub(crate) use reader::FileReader;
 
 use crate::{Error, Result};
 
@@ -39,7 +43,7 @@ pub async fn find_files<E: std::error::Error>(
         };
         if found.is_empty() {
             return Err(Error::NotFound(format!(
-                "{source}: found no Parquet or GeoJSON file"
+                "{source}: found no file of a known format"
             )));
         }
         files.extend(found);

@@ -2,7 +2,7 @@
 
 use glob::{MatchOptions, Pattern};
 
-use super::format::extension;
+use super::format::{Format, extension};
 use crate::{Error, Result};
 
 const SHELL: MatchOptions = MatchOptions {
@@ -55,8 +55,8 @@ pub(super) fn is_hidden(name: &str) -> bool {
 
 /// Of the files under a folder, given by their relative paths, those to read, in name order.
 ///
-/// A glob takes the files that it matches, and a folder its data files. Files named `.json` or
-/// with no extension count as data only where there is no other.
+/// A glob takes the files that it matches, and a folder its data files. Those of formats that are
+/// also used for notes and metadata count as data only where there is no other.
 pub(super) fn select<T>(mut files: Vec<(String, T)>, glob: Option<&Glob>) -> Vec<T> {
     let rank = |relative: &str| {
         if let Some(glob) = glob {
@@ -69,10 +69,12 @@ pub(super) fn select<T>(mut files: Vec<(String, T)>, glob: Option<&Glob>) -> Vec
             }
         }
         match extension(relative).as_str() {
-            "parquet" | "geoparquet" | "parq" | "pq" | "gpq" | "geojson" => Some(0),
-            "json" => Some(1),
-            "" => Some(2),
-            _ => None,
+            "csv" | "tsv" | "psv" => Some(1),
+            "zip" => Some(2),
+            "json" => Some(3),
+            "" => Some(4),
+            "dbf" | "txt" => Some(5),
+            other => Format::of_extension(other).map(|_| 0),
         }
     };
     files.retain(|(relative, _)| !relative.split('/').any(is_hidden));

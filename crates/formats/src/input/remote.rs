@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
-use url::{Position, Url};
+use object_store::{ObjectStore, ObjectStoreExt};
+use url::Url;
 
 use super::access::parse_url;
+use super::origin::Origin;
 use super::pattern::{Glob, select};
 use crate::{Access, Error, InputFile, Result};
 
@@ -26,15 +27,16 @@ pub(super) async fn find<E: std::error::Error>(
         return Err(Error::Forbidden(source.into()));
     }
     let (store, prefix) = open_url(&url).map_err(Error::invalid)?;
-    let file = |meta: ObjectMeta| {
-        let name = format!("{}/{}", &url[..Position::BeforePath], meta.location);
-        InputFile::remote(name, store.clone(), meta)
-    };
+    let origin = Arc::new(Origin::Store {
+        store: store.clone(),
+        url,
+        access: access.clone(),
+    });
     let failed = |error| Error::Io(std::io::Error::other(error)).at(source);
 
     if glob.is_none() && !prefix.as_ref().is_empty() && !base.ends_with('/') {
         match store.head(&prefix).await {
-            Ok(meta) => return Ok(vec![file(meta)]),
+            Ok(meta) => return Ok(Vec::from_iter(origin.object(meta))),
             Err(object_store::Error::NotFound { .. }) => {}
             Err(error) => return Err(failed(error)),
         }
@@ -47,6 +49,6 @@ pub(super) async fn find<E: std::error::Error>(
     let objects = objects.try_collect().await.map_err(failed)?;
     Ok(select(objects, glob.as_ref())
         .into_iter()
-        .map(file)
+        .filter_map(|meta| origin.object(meta))
         .collect())
 }

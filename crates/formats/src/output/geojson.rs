@@ -1,48 +1,34 @@
 //! Rows as GeoJSON features.
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Field;
-use quadlake_geometry::field::{WkbArray, is_geometry};
+use arrow::datatypes::Schema;
+use quadlake_geometry::crs::{Crs, Transform};
 use quadlake_geometry::geojson;
 use quadlake_geometry::wkb::Wkb;
 
-use super::json::{Members, write_string};
-use crate::schema::geometry_type;
+use super::cells::{geometries, main_crs, main_geometry};
+use super::json::Members;
 use crate::{Error, Result};
 
-/// Coordinates are written as they are, so a CRS other than GeoJSON's own is named, in the `crs`
-/// member that GDAL and QGIS read.
-pub(super) fn write_start(geometry: Option<&Field>, out: &mut Vec<u8>) -> Result<()> {
-    out.extend(br#"{"type":"FeatureCollection","#);
-    let geometry = geometry.map(geometry_type).transpose()?.flatten();
-    if let Some(crs) = geometry
-        .and_then(|own| own.crs)
-        .filter(|crs| !crs.is_wgs84())
-    {
-        let name = match crs.epsg() {
-            Some(code) => format!("urn:ogc:def:crs:EPSG::{code}"),
-            None => crs.to_projjson().to_string(),
-        };
-        out.extend(br#""crs":{"type":"name","properties":{"name":"#);
-        write_string(&name, out);
-        out.extend(b"}},");
-    }
-    out.extend(br#""features":["#);
-    Ok(())
+/// GeoJSON is in longitude and latitude. Coordinates in an unknown CRS stay as they are.
+pub(super) fn to_degrees(schema: &Schema) -> Result<Option<Transform>> {
+    let crs = main_crs(schema)?.filter(|crs| !crs.is_wgs84());
+    let transform = crs.map(|crs| Transform::new(&crs, &Crs::WGS84)).transpose();
+    transform.map_err(|error| Error::invalid(error).at("GeoJSON is in longitude and latitude"))
 }
 
 pub(super) struct Features<'a> {
-    geometries: Option<WkbArray<'a>>,
+    geometries: Vec<Option<Wkb<'a>>>,
     properties: Members<'a>,
+    to_degrees: Option<&'a Transform>,
 }
 
 impl<'a> Features<'a> {
-    pub fn new(batch: &'a RecordBatch) -> Result<Self> {
-        let column = (batch.schema_ref().fields().iter()).position(|field| is_geometry(field));
-        let geometries = column.map(|column| WkbArray::new(batch.column(column)));
+    pub fn new(batch: &'a RecordBatch, to_degrees: Option<&'a Transform>) -> Result<Self> {
         Ok(Self {
-            geometries: geometries.transpose().map_err(Error::invalid)?,
-            properties: Members::new(batch, column)?,
+            geometries: geometries(batch)?,
+            properties: Members::new(batch, main_geometry(batch.schema_ref()))?,
+            to_degrees,
         })
     }
 
@@ -50,12 +36,17 @@ impl<'a> Features<'a> {
         out.extend(br#"{"type":"Feature","properties":"#);
         self.properties.write_object(row, out);
         out.extend(br#","geometry":"#);
-        match self.geometries.and_then(|geometries| geometries.get(row)) {
-            Some(bytes) => {
-                let geometry = Wkb::parse(bytes).map_err(Error::invalid)?;
-                geojson::write(&geometry, out).map_err(Error::invalid)?;
+        match (&self.geometries[row], self.to_degrees) {
+            (None, _) => out.extend(b"null"),
+            (Some(geometry), None) => geojson::write(geometry, out).map_err(Error::invalid)?,
+            (Some(geometry), Some(transform)) => {
+                let mut moved = Vec::new();
+                transform
+                    .wkb(geometry, 0.0, &mut moved)
+                    .map_err(Error::invalid)?;
+                let moved = Wkb::parse(&moved).map_err(Error::invalid)?;
+                geojson::write(&moved, out).map_err(Error::invalid)?;
             }
-            None => out.extend(b"null"),
         }
         out.push(b'}');
         Ok(())

@@ -3,12 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, AsArray, LargeStringArray, MapArray, RecordBatch};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use quadlake_geometry::field::is_geometry;
+use serde_json::Value;
 
-use super::text::{plain_text, wkt_text};
+use super::text::{is_uuid, plain_text, uuid_text, wkt_text};
 use crate::{Error, Result};
 
 static OPTIONS: LazyLock<EncoderOptions> = LazyLock::new(|| {
@@ -21,7 +22,28 @@ pub(super) fn encoder<'a>(
     field: &'a FieldRef,
     array: &'a dyn Array,
 ) -> Result<NullableEncoder<'a>> {
-    make_encoder(field, array, &OPTIONS).map_err(|error| Error::from(error).in_column(field.name()))
+    Ok(make_encoder(field, array, &OPTIONS)?)
+}
+
+/// A row as an object, whatever it holds: geometry is left as the text or the bytes that it is.
+pub(crate) fn row_as_json(batch: &RecordBatch, row: usize) -> Value {
+    let members = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .map(|(field, column)| {
+            let bare = Arc::new(Field::new("", column.data_type().clone(), true));
+            let (cell, mut text) = (column.slice(row, 1), Vec::new());
+            if let Ok(mut values) = encoder(&bare, &cell) {
+                write_value(&mut values, 0, &mut text);
+            }
+            (
+                field.name().clone(),
+                serde_json::from_slice(&text).unwrap_or_default(),
+            )
+        });
+    Value::Object(members.collect())
 }
 
 /// The columns of a batch as the members of an object.
@@ -36,7 +58,10 @@ impl<'a> Members<'a> {
                 let mut key = Vec::new();
                 write_string(field.name(), &mut key);
                 key.push(b':');
-                Ok((key, encoder(field, array)?))
+                Ok((
+                    key,
+                    encoder(field, array).map_err(|error| error.in_column(field.name()))?,
+                ))
             });
         members.collect::<Result<_>>().map(Self)
     }
@@ -65,7 +90,7 @@ fn write_list<T>(
     out.push(close);
 }
 
-pub(super) fn write_string(text: &str, out: &mut Vec<u8>) {
+fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a Vec takes any string");
 }
 
@@ -98,6 +123,9 @@ impl EncoderFactory for Additions {
             nested if nested.is_nested() => return Ok(None),
             _ if is_geometry(innermost_item(field)) => {
                 Box::new(Strings(wkt_text(array).map_err(external)?))
+            }
+            _ if is_uuid(innermost_item(field)) => {
+                Box::new(Strings(uuid_text(array).map_err(external)?))
             }
             _ => return Ok(None),
         };

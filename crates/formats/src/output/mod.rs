@@ -1,132 +1,169 @@
-//! Query results as CSV, JSON or GeoJSON, written a batch at a time.
+//! Query results as text, a batch at a time, and as files of every format.
 
+pub(crate) mod cells;
+mod export;
+mod extent;
+mod file;
 mod geojson;
 mod json;
 mod text;
 
 use std::io::Write;
-use std::path::Path;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use quadlake_geometry::field::is_geometry;
+use quadlake_geometry::crs::Transform;
 
 use crate::{Error, Result};
+pub(crate) use export::{Encoder, FileWriter};
+pub use export::{Export, FileFormat};
+pub(crate) use extent::Extent;
+pub use file::OutputFile;
 use json::Members;
+pub(crate) use json::row_as_json;
 pub use text::as_text;
 
+/// The formats that are text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OutputFormat {
     /// With a header, geometry as WKT, nested values as JSON and an empty field for NULL.
     Csv,
+    /// The same with tabs.
+    Tsv,
     /// An array of objects, with geometry as WKT.
     Json,
-    /// A FeatureCollection of the first geometry column. Others are properties, as WKT.
+    /// A FeatureCollection of the first geometry column, in longitude and latitude. Others are
+    /// properties, as WKT.
     GeoJson,
-}
-
-impl OutputFormat {
-    /// The format that a file's extension stands for.
-    pub fn from_path(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        match extension.to_str() {
-            Some("csv") => Ok(Self::Csv),
-            Some("json") => Ok(Self::Json),
-            Some("geojson") => Ok(Self::GeoJson),
-            _ => Err(
-                Error::invalid("results can be written to .csv, .json and .geojson files")
-                    .at(path.display()),
-            ),
-        }
-    }
+    /// The same features, one a line.
+    GeoJsonSeq,
 }
 
 /// Writes once for each batch, so `out` needs no buffer.
 pub struct ResultWriter<W> {
-    format: OutputFormat,
+    encoder: TextEncoder,
     out: W,
-    buffer: Vec<u8>,
     rows: u64,
 }
 
 impl<W: Write> ResultWriter<W> {
     pub fn new(format: OutputFormat, out: W, schema: &Schema) -> Result<Self> {
-        let mut buffer = Vec::new();
-        match format {
-            OutputFormat::Csv => {
-                let names = schema.fields().iter().map(|field| field.name().as_str());
-                write_csv([names], &mut buffer)?;
-            }
-            OutputFormat::Json => buffer.push(b'['),
-            OutputFormat::GeoJson => {
-                let geometry = schema.fields().iter().find(|field| is_geometry(field));
-                geojson::write_start(geometry.map(AsRef::as_ref), &mut buffer)?;
-            }
-        }
+        let encoder = TextEncoder::new(format, schema)?;
         Ok(Self {
-            format,
+            encoder,
             out,
-            buffer,
             rows: 0,
         })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        match self.format {
-            OutputFormat::Csv => {
-                let columns = &as_text(batch)?;
-                let cells = |row| columns.iter().map(move |column| column.value(row));
-                write_csv((0..batch.num_rows()).map(cells), &mut self.buffer)?;
-            }
-            OutputFormat::Json => {
-                let mut members = Members::new(batch, None)?;
-                self.write_items(batch, |row, out| {
-                    members.write_object(row, out);
-                    Ok(())
-                })?;
-            }
-            OutputFormat::GeoJson => {
-                let mut features = geojson::Features::new(batch)?;
-                self.write_items(batch, |row, out| features.write(row, out))?;
-            }
-        }
+        let text = self.encoder.encode(batch, self.rows)?;
         self.rows += batch.num_rows() as u64;
-        self.out.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+        self.put(&text)
     }
 
     /// Ends the document, flushes, and gives `out` back.
     pub fn finish(mut self) -> Result<W> {
-        self.buffer.extend(match self.format {
-            OutputFormat::Csv => &b""[..],
-            OutputFormat::Json => b"\n]\n",
-            OutputFormat::GeoJson => b"\n]}\n",
-        });
-        self.out.write_all(&self.buffer)?;
+        self.put(self.encoder.end())?;
         self.out.flush()?;
         Ok(self.out)
     }
 
-    fn write_items(
-        &mut self,
-        batch: &RecordBatch,
-        mut write_item: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
-        for (row, index) in (0..batch.num_rows()).zip(self.rows..) {
-            self.buffer
-                .extend(if index == 0 { &b"\n"[..] } else { b",\n" });
-            write_item(row, &mut self.buffer).map_err(|error| error.in_row(index))?;
+    fn put(&mut self, text: &[u8]) -> Result<()> {
+        self.out
+            .write_all(&std::mem::take(&mut self.encoder.start))?;
+        Ok(self.out.write_all(text)?)
+    }
+}
+
+type WriteItem<'a> = dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a;
+
+struct TextEncoder {
+    format: OutputFormat,
+    /// What comes before the first row.
+    start: Vec<u8>,
+    to_degrees: Option<Transform>,
+}
+
+impl TextEncoder {
+    fn new(format: OutputFormat, schema: &Schema) -> Result<Self> {
+        let mut start = Vec::new();
+        match format {
+            OutputFormat::Csv | OutputFormat::Tsv => {
+                let names = schema.fields().iter().map(|field| field.name().as_str());
+                write_csv(format, [names], &mut start)?;
+            }
+            OutputFormat::Json => start.push(b'['),
+            OutputFormat::GeoJson => start.extend(br#"{"type":"FeatureCollection","features":["#),
+            OutputFormat::GeoJsonSeq => {}
         }
-        Ok(())
+        let to_degrees = match format {
+            OutputFormat::GeoJson | OutputFormat::GeoJsonSeq => geojson::to_degrees(schema)?,
+            _ => None,
+        };
+        Ok(Self {
+            format,
+            start,
+            to_degrees,
+        })
+    }
+
+    fn encode(&self, batch: &RecordBatch, first_row: u64) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        let mut write_item: Box<WriteItem> = match self.format {
+            OutputFormat::Csv | OutputFormat::Tsv => {
+                let columns = &as_text(batch)?;
+                let cells = |row| columns.iter().map(move |column| column.value(row));
+                write_csv(self.format, (0..batch.num_rows()).map(cells), &mut out)?;
+                return Ok(out);
+            }
+            OutputFormat::Json => {
+                let mut members = Members::new(batch, None)?;
+                Box::new(move |row, out| {
+                    members.write_object(row, out);
+                    Ok(())
+                })
+            }
+            OutputFormat::GeoJson | OutputFormat::GeoJsonSeq => {
+                let mut features = geojson::Features::new(batch, self.to_degrees.as_ref())?;
+                Box::new(move |row, out| features.write(row, out))
+            }
+        };
+        for (row, index) in (0..batch.num_rows()).zip(first_row..) {
+            let (before, after) = match (self.format, index) {
+                (OutputFormat::GeoJsonSeq, _) => ("", "\n"),
+                (_, 0) => ("\n", ""),
+                _ => (",\n", ""),
+            };
+            out.extend(before.bytes());
+            write_item(row, &mut out).map_err(|error| error.in_row(index))?;
+            out.extend(after.bytes());
+        }
+        Ok(out)
+    }
+
+    fn end(&self) -> &'static [u8] {
+        match self.format {
+            OutputFormat::Json => b"\n]\n",
+            OutputFormat::GeoJson => b"\n]}\n",
+            _ => b"",
+        }
     }
 }
 
 fn write_csv<'a>(
+    format: OutputFormat,
     rows: impl IntoIterator<Item: IntoIterator<Item = &'a str>>,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
+    let delimiter = if format == OutputFormat::Tsv {
+        b'\t'
+    } else {
+        b','
+    };
+    let mut writer = csv::WriterBuilder::new()
+        .delimiter(delimiter)
+        .from_writer(out);
     for row in rows {
         writer.write_record(row).map_err(Error::invalid)?;
     }

@@ -1,7 +1,7 @@
 //! Values as the text of a cell.
 
 use arrow::array::{Array, LargeStringArray, LargeStringBuilder, RecordBatch};
-use arrow::datatypes::FieldRef;
+use arrow::datatypes::{DataType, FieldRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use quadlake_geometry::field::{WkbArray, is_geometry};
 use quadlake_geometry::wkb::Wkb;
@@ -14,12 +14,35 @@ use crate::{Error, Result};
 /// and its value is the empty string.
 pub fn as_text(batch: &RecordBatch) -> Result<Vec<LargeStringArray>> {
     let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-    let texts = columns.map(|(field, array)| match field {
-        _ if array.data_type().is_nested() => json_text(field, array),
-        _ if is_geometry(field) => wkt_text(array).map_err(|error| error.in_column(field.name())),
-        _ => plain_text(array).map_err(|error| error.in_column(field.name())),
+    let texts = columns.map(|(field, array)| {
+        column_text(field, array).map_err(|error| error.in_column(field.name()))
     });
     texts.collect()
+}
+
+pub(super) fn column_text(field: &FieldRef, array: &dyn Array) -> Result<LargeStringArray> {
+    match array.data_type() {
+        nested if nested.is_nested() => json_text(field, array),
+        _ if is_geometry(field) => wkt_text(array),
+        _ if is_uuid(field) => uuid_text(array),
+        _ => plain_text(array),
+    }
+}
+
+pub(super) fn is_uuid(field: &FieldRef) -> bool {
+    field.extension_type_name() == Some("arrow.uuid")
+        && field.data_type() == &DataType::FixedSizeBinary(16)
+}
+
+pub(super) fn uuid_text(array: &dyn Array) -> Result<LargeStringArray> {
+    let digits = plain_text(array)?;
+    each_cell(array, |row, out| {
+        out.push_str(digits.value(row));
+        [20, 16, 12, 8]
+            .into_iter()
+            .for_each(|at| out.insert(at, '-'));
+        Ok(())
+    })
 }
 
 pub(super) fn plain_text(array: &dyn Array) -> Result<LargeStringArray> {

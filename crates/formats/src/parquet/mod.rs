@@ -1,30 +1,37 @@
 //! Parquet and GeoParquet. Each row group is a part.
 
 mod columns;
-mod intervals;
+mod geomesa;
+mod int96;
 mod trim;
 mod windows;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
-use quadlake_geometry::field::GeometryType;
+use quadlake_geometry::field::{GeometryType, is_geometry};
+use quadlake_layout::intervals;
 
-use crate::conform::embedded_crs;
-use crate::dataset::{BATCH_BYTES, Batches, Source};
+use crate::geo_metadata::forget_crs;
+use crate::geometries::first_embedded_crs;
 use crate::schema::geometry_type;
+use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted};
+use crate::types::cast;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
+use columns::Reading;
+pub(crate) use trim::trim;
 use windows::Windows;
 
-const MAX_BATCH_ROWS: u64 = 16_384;
 /// How many rows are searched for a geometry with an SRID.
 const SRID_SAMPLE_ROWS: usize = 1024;
 
 pub(crate) struct ParquetFile {
     file: InputFile,
+    reading: Reading,
     schema: SchemaRef,
     /// The first row of each row group, and then the number of rows.
     first_rows: Vec<u64>,
@@ -40,10 +47,10 @@ impl From<ParquetError> for Error {
 
 impl ParquetFile {
     pub fn open(file: InputFile, options: &ReadOptions) -> Result<Self> {
-        let footer = columns::read_footer(&file)?;
-        intervals::refuse_months(&file, footer.metadata())?;
-        let declared = columns::declared_schema(&footer);
-        let schema = adopt_srids(resolve_schema(&declared, options)?, &file, &footer)?;
+        let (mut reading, footer) = Reading::of(&file)?;
+        reading.declared = geomesa::declare(reading.declared, &file)?;
+        let declared = adopt_srids(&reading.declared, options, &file, &footer)?;
+        let schema = resolve_schema(&declared, options)?;
 
         let mut first_rows = vec![0u64];
         for group in footer.metadata().row_groups() {
@@ -53,6 +60,7 @@ impl ParquetFile {
         }
         Ok(Self {
             file,
+            reading,
             schema: Arc::new(schema),
             first_rows,
             footer: Mutex::default(),
@@ -64,7 +72,7 @@ impl ParquetFile {
         if let Some(footer) = shared.upgrade() {
             return Ok(footer);
         }
-        let footer = Arc::new(columns::read_footer(&self.file)?);
+        let footer = Arc::new(self.reading.footer(&self.file)?);
         *shared = Arc::downgrade(&footer);
         Ok(footer)
     }
@@ -87,7 +95,7 @@ impl Source for ParquetFile {
         self.first_rows.len() - 1
     }
 
-    fn decode(&self, part: usize) -> Result<(u64, Batches)> {
+    fn decode(&self, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)> {
         let footer = self.footer()?;
         let (first_row, end) = (self.first_rows[part], self.first_rows[part + 1]);
         let bytes = footer.metadata().row_group(part).total_byte_size().max(1) as u64;
@@ -96,18 +104,26 @@ impl Source for ParquetFile {
         let batches = bytes
             .div_ceil(BATCH_BYTES as u64)
             .max(rows.div_ceil(MAX_BATCH_ROWS));
-        let is_read = |name: &str| self.schema.fields().find(name).is_some();
-        let mut reader = row_group_reader(&self.file, &footer, part, is_read)
+        let all = self.reading.declared.fields();
+        let is_read = |&root: &usize| {
+            is_wanted(all[root].name()) && self.schema.fields().find(all[root].name()).is_some()
+        };
+        let roots: Vec<_> = (0..all.len()).filter(is_read).collect();
+        let declared = self.reading.declared.project(&roots)?;
+        let mut reader = row_group_reader(&self.file, &footer, part, roots)
             .with_batch_size(rows.div_ceil(batches).max(1) as usize)
             .build()?;
 
         let mut row = first_row;
         let batches = std::iter::from_fn(move || {
             let _shared_with_other_parts = &footer;
-            let cause = match reader.next().map(|batch| trim::trim(batch?)) {
+            let cause = match reader
+                .next()
+                .map(|batch| as_declared(trim(batch?)?, &declared))
+            {
                 Some(Ok(batch)) => {
                     row += batch.num_rows() as u64;
-                    return Some(Ok(batch));
+                    return Some(Ok(batch.into()));
                 }
                 None if row == end => return None,
                 None => "a row group's length is not the one that the footer gives".to_owned(),
@@ -124,32 +140,71 @@ fn row_group_reader(
     file: &InputFile,
     footer: &ArrowReaderMetadata,
     row_group: usize,
-    is_read: impl Fn(&str) -> bool,
+    roots: Vec<usize>,
 ) -> ParquetRecordBatchReaderBuilder<Windows> {
-    let fields = footer.schema().fields().iter().enumerate();
-    let roots = fields.filter_map(|(index, field)| is_read(field.name()).then_some(index));
     let windows = Windows::of_row_group(file, footer.metadata().row_group(row_group));
     ParquetRecordBatchReaderBuilder::new_with_metadata(windows, footer.clone())
         .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots))
         .with_row_groups(vec![row_group])
 }
 
+/// The batch under the names and in the types that its file means.
+fn as_declared(batch: RecordBatch, declared: &Schema) -> Result<RecordBatch> {
+    let columns = batch
+        .columns()
+        .iter()
+        .zip(declared.fields())
+        .map(|(column, field)| match field.data_type() {
+            own if own == column.data_type() => Ok(column.clone()),
+            own if intervals::is_in(field) => Ok(intervals::convert(column, own)?),
+            own if field.name() == geomesa::ID_COLUMN => cast(&geomesa::ids(column)?, own),
+            own => cast(column, own),
+        });
+    let (columns, schema) = (
+        columns.collect::<Result<_>>()?,
+        Schema::new(declared.fields().clone()),
+    );
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(
+        schema.into(),
+        columns,
+        &options,
+    )?)
+}
+
 /// Exports from PostGIS name their CRS only in each value.
-fn adopt_srids(schema: Schema, file: &InputFile, footer: &ArrowReaderMetadata) -> Result<Schema> {
-    let mut fields = schema.fields().to_vec();
-    for field in &mut fields {
-        if geometry_type(field)? != Some(GeometryType::default())
-            || footer.metadata().num_row_groups() == 0
-        {
+fn adopt_srids(
+    declared: &Schema,
+    options: &ReadOptions,
+    file: &InputFile,
+    footer: &ArrowReaderMetadata,
+) -> Result<Schema> {
+    let mut adopted = declared.clone();
+    if options.crs.is_some() || footer.metadata().num_row_groups() == 0 {
+        return Ok(adopted);
+    }
+    let as_stored = ReadOptions {
+        to_crs: None,
+        ..options.clone()
+    };
+    let resolved = resolve_schema(declared, &as_stored)?;
+    let mut fields = declared.fields().to_vec();
+    for own in resolved.fields().iter().filter(|own| is_geometry(own)) {
+        let Some((root, field)) = declared.fields().find(own.name()) else {
+            continue;
+        };
+        if geometry_type(own)? != Some(GeometryType::default()) {
             continue;
         }
-        let mut reader = row_group_reader(file, footer, 0, |name| name == field.name())
-            .with_batch_size(SRID_SAMPLE_ROWS)
-            .build()?;
-        if let Some(sample) = reader.next().transpose()? {
-            let geometry = GeometryType::planar(embedded_crs(sample.column(0)));
-            *field = Arc::new(geometry.to_field(field.name(), DataType::Binary));
+        let reader =
+            row_group_reader(file, footer, 0, vec![root]).with_batch_size(SRID_SAMPLE_ROWS);
+        let sample = reader.build()?.next().transpose()?;
+        if let Some(crs) = sample.and_then(|sample| first_embedded_crs(sample.column(0))) {
+            let metadata = GeometryType::planar(Some(crs)).metadata();
+            fields[root] = Arc::new(Field::clone(field).with_metadata(metadata));
+            forget_crs(&mut adopted, own.name());
         }
     }
-    Ok(Schema::new_with_metadata(fields, schema.metadata))
+    adopted.fields = fields.into();
+    Ok(adopted)
 }

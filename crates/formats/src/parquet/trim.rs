@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray, RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{BinaryType, ByteArrayType, DataType, Utf8Type};
 use arrow::error::ArrowError;
 
 /// The batch with no more room for text and binary values than they need.
-pub(super) fn trim(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+pub(crate) fn trim(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
     let columns = batch
         .columns()
         .iter()
@@ -18,7 +18,8 @@ pub(super) fn trim(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
             DataType::Utf8 => trim_values::<Utf8Type>(column),
             _ => Ok(column.clone()),
         });
-    RecordBatch::try_new(batch.schema(), columns.collect::<Result<_, _>>()?)
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(batch.schema(), columns.collect::<Result<_, _>>()?, &options)
 }
 
 fn trim_values<T: ByteArrayType>(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {

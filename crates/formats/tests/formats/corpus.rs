@@ -38,8 +38,11 @@ async fn geometries_equal_their_published_wkt() {
     let mut checked = 0;
     for answer in corpus("geoparquet/geoarrow-data/example_*.tsv") {
         let text = std::fs::read_to_string(&answer).unwrap();
-        for ending in [".parquet", "_geo.parquet"] {
+        for ending in [".parquet", "_geo.parquet", "_native.parquet"] {
             let path = answer.to_str().unwrap().replace(".tsv", ending);
+            if ending == "_native.parquet" && !Path::new(&path).exists() {
+                continue;
+            }
             let batch = read_path(path.as_ref()).await.unwrap();
             assert_eq!(
                 compact(cells(&batch, "geometry")),
@@ -50,17 +53,23 @@ async fn geometries_equal_their_published_wkt() {
         }
     }
     for answer in corpus("geoparquet/spec-*/data-*-wkt.csv") {
-        let rows = csv::Reader::from_path(&answer).unwrap().into_records();
+        let rows = ::csv::Reader::from_path(&answer).unwrap().into_records();
         let expected = compact(rows.map(|row| row.unwrap()[1].to_owned()));
-        let path = answer
-            .to_str()
-            .unwrap()
-            .replace("wkt.csv", "encoding_wkb.parquet");
-        let batch = read_path(path.as_ref()).await.unwrap();
-        assert_eq!(compact(cells(&batch, "geometry")), expected, "{path}");
-        checked += 1;
+        for path in corpus(
+            &answer
+                .to_str()
+                .unwrap()
+                .split_once("corpus/")
+                .unwrap()
+                .1
+                .replace("wkt.csv", "encoding_*"),
+        ) {
+            let batch = read_path(&path).await.unwrap();
+            assert_eq!(compact(cells(&batch, "geometry")), expected, "{path:?}");
+            checked += 1;
+        }
     }
-    assert_eq!(checked, 86);
+    assert_eq!(checked, 116);
 
     let batch = read_path(&corpus("geoparquet/parquet-testing/geospatial.parquet")[0])
         .await
@@ -108,16 +117,80 @@ async fn each_way_to_name_a_crs_is_understood() {
 #[tokio::test]
 #[ignore = "needs QUADLAKE_TEST_DATA"]
 async fn every_file_is_read_or_refused_for_a_known_reason() {
-    let (mut read, mut native, mut malformed) = (0, 0, 0);
-    for path in corpus("geoparquet/**/*.parquet") {
-        match read_path(&path).await.map_err(|error| error.to_string()) {
-            Ok(_) => read += 1,
-            Err(error) if error.contains("write it as WKB") => native += 1,
-            Err(error) if error.contains("metadata is malformed") => malformed += 1,
-            Err(error) => panic!("{error}"),
+    let mut paths = corpus("geoparquet/**/*.parquet");
+    for extension in ["shp", "zip", "fgb", "gpkg", "csv", "tsv", "txt", "*json"] {
+        paths.extend(corpus(&format!("vector/**/*.{extension}")));
+    }
+    let mut refused = Vec::new();
+    for path in &paths {
+        if let Err(error) = read_path(path).await {
+            println!("{error}");
+            refused.push(path.file_name().unwrap().to_str().unwrap());
         }
     }
-    assert_eq!((read, native, malformed), (156, 42, 1));
+    let curves = ["curve.gpkg", "curvepolygon.gpkg", "multisurface.gpkg"];
+    assert_eq!(refused, [&["topp_states.fgb"][..], &curves].concat());
+    assert_eq!(paths.len(), 241);
+}
+
+#[tokio::test]
+#[ignore = "needs QUADLAKE_TEST_DATA"]
+async fn geomesa_encodings_agree_with_its_wkb() {
+    let wkb = read_path(&corpus("geoparquet/geomesa/convert-2025/geoparquet-wkb*")[0])
+        .await
+        .unwrap();
+    for name in ["geomesav1-test", "geoparquet-native-test"] {
+        let own = read_path(&corpus(&format!("geoparquet/geomesa/convert-2025/{name}*"))[0])
+            .await
+            .unwrap();
+        for column in [
+            "pt",
+            "line",
+            "poly",
+            "multipt",
+            "multiline",
+            "multipoly",
+            "geom",
+            "__fid__",
+            "uuid",
+        ] {
+            assert_eq!(cells(&own, column), cells(&wkb, column), "{name} {column}");
+        }
+    }
+    let stores = corpus("geoparquet/geomesa/fsds/*/example-csv");
+    let (old, new) = (
+        read_path(&stores[0]).await.unwrap(),
+        read_path(&stores[1]).await.unwrap(),
+    );
+    assert_eq!(columns(&old), columns(&new));
+    assert_eq!(cells(&old, "geom")[0], "POINT(-100.2365 23)");
+    for column in ["geom", "lastseen", "__fid__", "name"] {
+        assert_eq!(cells(&old, column), cells(&new, column));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs QUADLAKE_TEST_DATA"]
+async fn code_pages_are_those_declared() {
+    for (name, expected) in [
+        ("big5", "國語"),
+        ("chinese", "简体"),
+        ("euckr", "한국말"),
+        ("koi8r", "русский"),
+        ("latin2", "čeština"),
+        ("shiftjis", "カタカナひらがな"),
+        ("win1251", "РУССКИЙ"),
+        ("win874", "ภาษาไทย"),
+    ] {
+        let batch = read_path(&corpus(&format!("vector/codepages/{name}.dbf"))[0])
+            .await
+            .unwrap();
+        assert_eq!(cells(&batch, "NAME"), [expected]);
+    }
+    let countries = read_path(&corpus("vector/naturalearth_lowres")[0])
+        .await
+        .unwrap();
+    assert!(cells(&countries, "name").contains(&"Côte d'Ivoire".into()));
 }
 
 #[tokio::test]

@@ -1,8 +1,12 @@
 //! Reads files as users save them, and writes results as their tools read them.
 
 mod corpus;
+mod csv;
+mod damage;
+mod export;
 mod geojson;
 mod output;
 mod parquet;
+mod shapefile;
 mod sources;
 mod support;

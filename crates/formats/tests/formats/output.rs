@@ -21,9 +21,9 @@ fn geometry_column(texts: &[Option<&str>]) -> (Field, ArrayRef) {
         bytes
     };
     let values: BinaryViewArray = texts.iter().map(|text| text.map(to_wkb)).collect();
-    let mercator = GeometryType::planar(Crs::from_epsg(3857).ok());
+    let degrees = GeometryType::planar(Some(Crs::WGS84));
     (
-        mercator.to_field("geometry", DataType::BinaryView),
+        degrees.to_field("geometry", DataType::BinaryView),
         Arc::new(values),
     )
 }
@@ -108,7 +108,7 @@ async fn geojson_reads_back_the_same() {
     let read = read_content("a.geojson", written(OutputFormat::GeoJson, &original))
         .await
         .unwrap();
-    assert_eq!(columns(&read), ["geometry geometry(EPSG:3857)"]);
+    assert_eq!(columns(&read), ["geometry geometry(EPSG:4326)"]);
     assert_eq!(cells(&read, "geometry"), cells(&original, "geometry"));
 
     let document: Value = serde_json::from_str(&written(OutputFormat::GeoJson, &sample())).unwrap();

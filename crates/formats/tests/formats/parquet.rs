@@ -5,9 +5,13 @@ use arrow::array::{
     StringArray,
 };
 use arrow::datatypes::Int8Type;
+use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
-use parquet::file::metadata::KeyValue;
+use parquet::data_type::{ByteArrayType, DataType, FixedLenByteArrayType, Int96Type};
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use quadlake_geometry::{Coord, wkb};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -168,13 +172,118 @@ async fn a_damaged_file_is_read_or_named() {
 #[tokio::test]
 async fn other_formats_and_encodings_are_refused_by_name() {
     assert_fails(
-        read_content("a.csv", "x,y\n1,2\n").await,
-        &["a.csv", "not supported", "ogr2ogr"],
+        read_content("a.kml", "<kml/>").await,
+        &["a.kml", "not supported", "ogr2ogr"],
     );
-    let geo = json!({"columns": {"g": {"encoding": "point"}}});
+    let geo = json!({"columns": {"g": {"encoding": "curve"}}});
     let native = file(vec![("g", binary([point(1.0)]))], Some(geo));
     assert_fails(
         read_content("a.parquet", native).await,
-        &["\"g\"", "\"point\" is not supported"],
+        &["\"g\"", "\"curve\" is not supported"],
     );
+}
+
+/// A file with one required column, in Parquet's own terms.
+fn raw_file<T: DataType>(message: &str, values: &[T::T]) -> Vec<u8> {
+    let schema = Arc::new(parse_message_type(message).unwrap());
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<T>().write_batch(values, None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[tokio::test]
+async fn int96_keeps_far_years_and_nanoseconds_at_any_depth() {
+    const NESTED: &str = "message m { required group s { required int96 t; } }";
+    let (far, fine) = (vec![0, 0, 5_373_484].into(), vec![7, 0, 2_440_588].into());
+    for (value, text) in [
+        (far, "9999-12-31T00:00:00"),
+        (fine, "1970-01-01T00:00:00.000000007"),
+    ] {
+        let batch = read_content("a.parquet", raw_file::<Int96Type>(NESTED, &[value])).await;
+        assert_eq!(
+            cells(&batch.unwrap(), "s"),
+            [format!(r#"{{"t":"{text}"}}"#)]
+        );
+    }
+    let both = read_content("a.parquet", raw_file::<Int96Type>(NESTED, &[far, fine])).await;
+    assert_fails(both, &["\"s\"", "nanoseconds", "1678"]);
+}
+
+#[tokio::test]
+async fn intervals_uuids_and_json_survive_a_copy() {
+    let interval = [14u32, 3, 1500].map(u32::to_le_bytes).concat();
+    let fixed = |kind: &str, bytes: Vec<u8>| {
+        let len = bytes.len();
+        let message = format!(
+            "message m {{ required group s {{ required fixed_len_byte_array({len}) v ({kind}); }} }}"
+        );
+        raw_file::<FixedLenByteArrayType>(&message, &[bytes.into()])
+    };
+    let json = "message m { required group s { required binary v (JSON); } }";
+    for (content, expected) in [
+        (
+            fixed("INTERVAL", interval),
+            "14 mons 3 days 1.500000000 secs",
+        ),
+        (
+            fixed("UUID", (0..16).collect()),
+            "00010203-0405-0607-0809-0a0b0c0d0e0f",
+        ),
+        (raw_file::<ByteArrayType>(json, &["[1]".into()]), "[1]"),
+    ] {
+        let folder = Folder::new();
+        let batch = read_content("a.parquet", &content).await.unwrap();
+        let copy = export(&folder, "b.parquet", &batch).await.unwrap();
+        let again = read(&copy, &options(&[], None)).await.unwrap();
+        assert_eq!(cells(&again, "s"), [format!(r#"{{"v":"{expected}"}}"#)]);
+        let annotation = |content: Vec<u8>| {
+            let footer = ParquetMetaDataReader::new()
+                .parse_and_finish(&Bytes::from(content))
+                .unwrap();
+            let column = footer.file_metadata().schema_descr().column(0);
+            (column.logical_type_ref().cloned(), column.converted_type())
+        };
+        assert_eq!(
+            annotation(std::fs::read(copy).unwrap()),
+            annotation(content)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_crs_for_no_geometry_is_an_error() {
+    let folder = Folder::new();
+    let path = folder.write("a.parquet", file(vec![("g", binary([point(1.0)]))], None));
+    assert_fails(
+        read(&path, &options(&[], Some("4326"))).await,
+        &["--crs needs a geometry"],
+    );
+}
+
+#[tokio::test]
+async fn geomesa_names_are_unescaped_and_its_changes_refused() {
+    let names: ArrayRef = Arc::new(StringArray::from(vec!["FRA"]));
+    let batch =
+        RecordBatch::try_from_iter([("GID_5f0", names), ("the_5fgeom", binary([point(1.0)]))])
+            .unwrap();
+    let specification = "GID_0:String,*the_geom:Geometry:srid=4326;a='b,c:d'".to_owned();
+    let pairs = vec![KeyValue::new("geomesa.fs.sft.spec".into(), specification)];
+    let properties = WriterProperties::builder()
+        .set_key_value_metadata(Some(pairs))
+        .build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    let content = writer.into_inner().unwrap();
+    let read = read_content("a.parquet", &content).await.unwrap();
+    assert_eq!(
+        columns(&read),
+        ["GID_0 Utf8", "the_geom geometry(EPSG:4326)"]
+    );
+    assert_eq!(cells(&read, "GID_0"), ["FRA"]);
+    let deletion = format!("05_D{}.parquet", "a".repeat(32));
+    assert_fails(read_content(&deletion, content).await, &["compact"]);
 }

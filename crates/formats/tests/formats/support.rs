@@ -8,10 +8,12 @@ use arrow::compute::concat_batches;
 use futures::TryStreamExt;
 use object_store::ObjectStore;
 use quadlake_formats::{
-    Access, Dataset, InputFile, ReadOptions, Result, as_text, find_files, table_schema,
+    Access, Dataset, Export, FileFormat, InputFile, ReadOptions, Rejects, Result, as_text,
+    find_files, table_schema,
 };
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
+use quadlake_layout::{SortBy, WriteOptions};
 use tempfile::TempDir;
 
 pub struct Folder(TempDir);
@@ -37,6 +39,7 @@ pub fn options(geometry_columns: &[&str], crs: Option<&str>) -> ReadOptions {
     ReadOptions {
         geometry_columns: geometry_columns.iter().map(|&name| name.into()).collect(),
         crs: crs.map(|crs| Crs::parse(crs).unwrap()),
+        ..ReadOptions::default()
     }
 }
 
@@ -53,7 +56,11 @@ pub async fn read_files(files: Vec<InputFile>, options: &ReadOptions) -> Result<
     let (schema, rows) = (Arc::new(table_schema(dataset.schema())), dataset.rows());
     let batches: Vec<_> = dataset.read(&schema, "the table")?.try_collect().await?;
     let all = concat_batches(&schema, &batches)?;
-    assert_eq!(all.num_rows() as u64, rows);
+    let skipped = options
+        .rejects
+        .as_ref()
+        .map_or(0, |rejects| rejects.count());
+    assert!(all.num_rows() as u64 + skipped <= rows);
     Ok(all)
 }
 
@@ -64,6 +71,51 @@ pub async fn read(source: &str, options: &ReadOptions) -> Result<RecordBatch> {
 /// Reads one file with this name and content.
 pub async fn read_content(name: &str, content: impl AsRef<[u8]>) -> Result<RecordBatch> {
     read(&Folder::new().write(name, content), &ReadOptions::default()).await
+}
+
+/// The rows that can be read, and the others as they are reported.
+pub async fn read_skipping(
+    name: &str,
+    content: impl AsRef<[u8]>,
+) -> Result<(RecordBatch, Vec<serde_json::Value>)> {
+    let folder = Folder::new();
+    let report = folder.path("rejects");
+    let options = ReadOptions {
+        rejects: Some(Rejects::new(std::fs::File::create(&report)?)),
+        ..ReadOptions::default()
+    };
+    let batch = read(&folder.write(name, content), &options).await?;
+    let lines = std::fs::read_to_string(report)?;
+    Ok((
+        batch,
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect(),
+    ))
+}
+
+/// Writes the rows in their order and in several batches, and gives the path.
+pub async fn export(folder: &Folder, name: &str, batch: &RecordBatch) -> Result<String> {
+    let path = folder.path(name);
+    let export = Export {
+        format: FileFormat::from_path(path.as_ref())?,
+        path: path.clone().into(),
+        layout: WriteOptions {
+            sort_by: SortBy::None,
+            ..WriteOptions::default()
+        },
+    };
+    let half = batch.num_rows() / 2;
+    let halves = [
+        batch.slice(0, half),
+        batch.slice(half, batch.num_rows() - half),
+    ];
+    let rows: Result<u64> = export
+        .write(batch.schema(), futures::stream::iter(halves.map(Ok)))
+        .await;
+    assert_eq!(rows?, batch.num_rows() as u64);
+    Ok(path)
 }
 
 /// The cells of a column, with `NULL` for null.

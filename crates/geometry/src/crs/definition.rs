@@ -19,7 +19,7 @@ const MAX_REMEMBERED: usize = 64;
 pub(super) struct Definition {
     pub projjson: Value,
     /// Absent for the projections that proj-core does not model.
-    meaning: Option<CrsDef>,
+    pub meaning: Option<CrsDef>,
 }
 
 impl Definition {

@@ -6,15 +6,18 @@ mod code;
 mod definition;
 mod dialect;
 mod registry;
+mod transform;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use proj_core::{AxisOrder, CrsDef};
 use serde_json::Value;
 
 use definition::Definition;
+pub use transform::{Transform, TransformError};
 
 /// Why a CRS cannot be read, or two cannot be used together.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -94,6 +97,20 @@ impl Crs {
     /// Whether this is the default CRS of GeoParquet, Parquet and GeoJSON.
     pub fn is_wgs84(&self) -> bool {
         self.epsg() == Some(4326)
+    }
+
+    /// The CRS as proj-core models it, if it does, with longitude or easting first.
+    pub fn model(&self) -> Option<CrsDef> {
+        let model = match &self.0 {
+            Repr::Epsg(code) => proj_core::lookup_epsg(*code),
+            Repr::Custom(definition) => definition.meaning.clone(),
+        };
+        model.map(|model| model.with_axis_order(AxisOrder::default()))
+    }
+
+    /// The definition as WKT 1, if proj-core models the CRS.
+    pub fn to_wkt(&self) -> Option<String> {
+        proj_wkt::to_wkt(&self.model()?).ok()
     }
 
     /// The whole definition, for files.

@@ -10,7 +10,7 @@ pub use convert::{from_geo, to_geo};
 pub use coords::{Coords, Position};
 pub use header::{Dimensions, Kind};
 pub use view::{Parts, Rings, Wkb};
-pub use writer::{Count, POINT_LEN, Writer, normalize, point_bytes};
+pub use writer::{Count, POINT_LEN, Writer, map_vertices, normalize, point_bytes};
 
 use crate::{Bbox, Coord};
 

@@ -201,3 +201,32 @@ impl<'a> Writer<'a> {
         }
     }
 }
+
+/// Appends a geometry in other dimensions, with each vertex changed.
+pub fn map_vertices(
+    geometry: &Wkb<'_>,
+    dimensions: Dimensions,
+    out: &mut Vec<u8>,
+    change: &mut impl FnMut(Position) -> Position,
+) {
+    let mut writer = Writer::new(out, dimensions);
+    match geometry.kind() {
+        Kind::Point => match geometry.coords().positions().next() {
+            Some(point) => writer.point(change(point)),
+            None => writer.empty(Kind::Point),
+        },
+        Kind::LineString => writer.line_string(geometry.coords().positions().map(change)),
+        Kind::Polygon => {
+            writer.polygon(geometry.rings().len());
+            for ring in geometry.rings() {
+                writer.ring(ring.positions().map(&mut *change));
+            }
+        }
+        kind => {
+            writer.collection(kind, geometry.parts().len());
+            for part in geometry.parts() {
+                map_vertices(&part, dimensions, out, change);
+            }
+        }
+    }
+}

@@ -209,7 +209,9 @@ impl<'a> Parser<'a> {
     /// The next word, number or punctuation mark; empty at the end.
     fn take(&mut self) -> &'a str {
         let rest = self.rest.trim_ascii_start();
-        let ends_word = |byte: u8| byte.is_ascii_whitespace() || b"(),;=".contains(&byte);
+        let ends_word = |byte: u8| {
+            byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b',' | b';' | b'=')
+        };
         let length = rest
             .bytes()
             .position(ends_word)

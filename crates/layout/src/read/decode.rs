@@ -13,12 +13,14 @@ use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::page_index::offset_index::PageLocation;
 use parquet::file::serialized_reader::SerializedPageReader;
+use quadlake_geometry::native;
 
 use super::Cause;
 use super::fetch::Fetched;
 use super::footer::{PageIndex, Root};
 use super::pages::page_rows;
 use super::zstd_pages::ZstdPages;
+use crate::intervals;
 
 /// One top-level column of one row group.
 pub(super) struct Chunk<'a> {
@@ -87,12 +89,16 @@ impl Chunk<'_> {
         .transpose()?
         .filter(|batch| batch.num_rows() == rows.len() && batch.num_columns() == 1)
         .ok_or_else(|| Cause::Unexpected("a column has fewer rows than its row group".into()))?;
-        let array = batch.column(0);
-        match field {
-            Some(field) if field.data_type() != array.data_type() => {
-                Ok(cast(array, field.data_type())?)
+        let array = match self.root.native {
+            Some(kind) => Arc::new(native::to_wkb(batch.column(0), kind)?),
+            None => Arc::clone(batch.column(0)),
+        };
+        match field.filter(|field| field.data_type() != array.data_type()) {
+            Some(field) if intervals::is_in(field) => {
+                Ok(intervals::convert(&array, field.data_type())?)
             }
-            _ => Ok(Arc::clone(array)),
+            Some(field) => Ok(cast(&array, field.data_type())?),
+            None => Ok(array),
         }
     }
 }

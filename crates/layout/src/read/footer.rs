@@ -15,9 +15,12 @@ use parquet::file::metadata::{
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::offset_index::{OffsetIndexMetaData, PageLocation};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use quadlake_geometry::native;
+use quadlake_geometry::wkb::Kind;
 use serde_json::Value;
 
 use super::{Cause, StoredFile};
+use crate::{intervals, leaves};
 
 /// About how much larger page indexes are once parsed.
 const PARSED_GROWTH: usize = 4;
@@ -40,6 +43,8 @@ pub(super) struct Root {
     pub leaves: Range<usize>,
     /// The root that holds this one's bounding boxes.
     pub covering: Option<usize>,
+    /// The kind of a geometry that is stored as x and y.
+    pub native: Option<Kind>,
     levels: OnceLock<FieldLevels>,
 }
 
@@ -128,14 +133,24 @@ impl Root {
         if let Some(levels) = self.levels.get() {
             return Ok(levels);
         }
+        let field = field.filter(|_| self.native.is_none());
+        let mut own_leaves = field.into_iter().flat_map(leaves::of_arrow);
+        let is_whole = || {
+            own_leaves
+                .next()
+                .is_some_and(|leaf| *leaf.data_type() == intervals::WHOLE)
+        };
         let alone = Type::group_type_builder("schema")
-            .with_fields(vec![Arc::clone(&self.parquet_type)])
+            .with_fields(vec![intervals::type_as_bytes(
+                &self.parquet_type,
+                is_whole,
+            )?])
             .build()?;
         let levels = parquet_to_arrow_field_levels(
             &SchemaDescriptor::new(Arc::new(alone)),
             ProjectionMask::all(),
             field
-                .map(|field| Fields::from(vec![field.clone()]))
+                .map(|field| Fields::from(vec![intervals::field_as_bytes(field)]))
                 .as_ref(),
         )?;
         Ok(self.levels.get_or_init(|| levels))
@@ -176,6 +191,8 @@ fn roots(metadata: &ParquetMetaData) -> Vec<Root> {
             parquet_type: Arc::clone(parquet_type),
             leaves: first_leaf..next_leaf,
             covering: covering.and_then(|name| types.iter().position(|t| t.name() == name)),
+            native: (geo["columns"][parquet_type.name()]["encoding"].as_str())
+                .and_then(native::kind_named),
             levels: OnceLock::new(),
         }
     };

@@ -8,6 +8,7 @@ use arrow::datatypes::DataType;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::offset_index::PageLocation;
 use quadlake_geometry::Bbox;
+use quadlake_geometry::wkb::Kind;
 
 use super::footer::PageIndex;
 
@@ -160,4 +161,34 @@ pub(super) fn boxes(
         complete: xmin.null_count(page) == Some(0),
     });
     Some(boxes.collect())
+}
+
+/// The boxes of the pages of a geometry whose first two leaves are x and y.
+pub(super) fn native_boxes(
+    index: &PageIndex,
+    leaf: usize,
+    kind: Kind,
+    group_rows: usize,
+) -> Option<Vec<PageBox>> {
+    use ColumnIndexMetaData::DOUBLE;
+    let pages = |leaf| page_rows(index.locations(leaf), group_rows);
+    let (DOUBLE(x), DOUBLE(y)) = (values(index, leaf)?, values(index, leaf + 1)?) else {
+        return None;
+    };
+    // An empty point is NaN, which no statistic counts.
+    let counts_empties = !matches!(kind, Kind::Point | Kind::MultiPoint);
+    let bbox = |page| {
+        Some(Bbox::new(
+            *x.min_value(page)?,
+            *y.min_value(page)?,
+            *x.max_value(page)?,
+            *y.max_value(page)?,
+        ))
+    };
+    let boxes = pages(leaf).enumerate().map(|(page, rows)| PageBox {
+        rows,
+        bbox: bbox(page).unwrap_or(Bbox::EMPTY),
+        complete: counts_empties && x.null_count(page) == Some(0),
+    });
+    pages(leaf).eq(pages(leaf + 1)).then(|| boxes.collect())
 }

@@ -99,12 +99,17 @@ impl<'a> RowGroupReader<'a> {
     pub fn page_ranges(&self, column: &Field) -> Option<Vec<PageRange<'_>>> {
         let data_type = column.data_type();
         let root = &self.footer.roots[self.footer.find(column).ok()?];
-        let leaf = (!data_type.is_nested()).then_some(root.leaves.start)?;
+        let leaf =
+            (!data_type.is_nested() && root.native.is_none()).then_some(root.leaves.start)?;
         pages::ranges(&self.index, leaf, data_type, self.rows())
     }
 
-    /// The box of each page of a geometry column's covering, if it has one.
+    /// The box of each page of a geometry column's covering, or of its own x and y.
     pub fn page_boxes(&self, column: &Field) -> Option<Vec<PageBox>> {
+        let own = &self.footer.roots[self.footer.find(column).ok()?];
+        if let Some(kind) = own.native {
+            return pages::native_boxes(&self.index, own.leaves.start, kind, self.rows());
+        }
         let root = &self.footer.roots[self.covering(column)?];
         pages::boxes(&self.index, root.leaves.clone(), self.rows())
     }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use quadlake_geometry::native;
 
 use super::encodings::Encodings;
-use super::error::Result;
+use super::error::{Result, WriteError};
 use super::measure::{self, Contents};
 use super::schema::FileSchema;
 use super::statistics;
-use crate::RowGroupSummary;
+use crate::{RowGroupSummary, intervals};
 
 /// A row group that only needs copying into a file.
 pub(super) struct EncodedGroup {
@@ -51,7 +52,16 @@ pub(super) fn with_coverings(
         if geometry.covering.is_some() {
             columns.push(covering);
         }
+        if let Some((kind, has_z)) = geometry.native {
+            columns[geometry.index] =
+                native::from_wkb(columns[geometry.index].as_binary(), kind, has_z)?;
+        }
         all_contents.push(contents);
+    }
+    for (column, field) in columns.iter_mut().zip(schema.file.fields()) {
+        let invalid =
+            |error| WriteError::InvalidInput(format!("column \"{}\": {error}", field.name()));
+        *column = intervals::convert(column, field.data_type()).map_err(invalid)?;
     }
     Ok((columns, all_contents))
 }

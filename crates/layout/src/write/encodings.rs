@@ -1,7 +1,7 @@
 //! Chooses each column's encoding by trying the candidates on a sample.
 
 use arrow::array::RecordBatch;
-use parquet::basic::{Compression, Encoding, PageType, Type as PhysicalType, ZstdLevel};
+use parquet::basic::{Compression, Encoding, PageType, Type as PhysicalType};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
@@ -13,11 +13,8 @@ use super::schema::FileSchema;
 /// Reading one row decodes its columns' whole dictionaries, so they are kept small.
 const DICTIONARY_BYTES: usize = 32 << 10;
 
-/// WKB comes out 7% smaller than at level 1, and as small as at level 3, which is 40% slower.
-const ZSTD_LEVEL: i32 = 2;
-
-/// What is slower to decode must shrink a column to this share to be chosen.
-const WORTHWHILE: f64 = 0.93;
+/// The quickest to decode is chosen among those that come this close to the smallest.
+const CLOSE_ENOUGH: f64 = 1.025;
 
 #[derive(Clone, Copy)]
 struct Choice {
@@ -44,7 +41,7 @@ impl Encodings {
     pub fn by_trial(schema: &FileSchema, sample: &RecordBatch, page_rows: usize) -> Result<Self> {
         let (mut columns, _) = with_coverings(schema, sample)?;
         // WKB stays plain, because readers then use it where it lies in the page.
-        for geometry in &schema.geometries {
+        for geometry in schema.geometries.iter().filter(|own| own.native.is_none()) {
             columns[geometry.index] = columns[geometry.index].slice(0, 1);
         }
         let leaves = schema.parquet.columns();
@@ -71,7 +68,7 @@ impl Encodings {
             ..PLAIN
         })?;
         let choices = (0..leaves.len()).map(|leaf| {
-            if schema.is_geometry(schema.parquet.get_column_root_idx(leaf)) {
+            if schema.is_wkb(schema.parquet.get_column_root_idx(leaf)) {
                 return PLAIN;
             }
             let is_text = leaves[leaf].physical_type() == PhysicalType::BYTE_ARRAY;
@@ -86,9 +83,7 @@ impl Encodings {
             .set_write_batch_size(page_rows)
             .set_data_page_size_limit(PAGE_BYTES)
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
-            .set_compression(Compression::ZSTD(
-                ZstdLevel::try_new(ZSTD_LEVEL).unwrap_or_default(),
-            ));
+            .set_compression(schema.codec.0);
         for (index, (leaf, choice)) in schema.parquet.columns().iter().zip(&self.0).enumerate() {
             let path = || leaf.path().clone();
             builder = builder
@@ -98,7 +93,7 @@ impl Encodings {
                 builder = builder.set_column_compression(path(), Compression::UNCOMPRESSED);
             }
             // The boxes are known already; the library would parse every geometry again.
-            if schema.is_geometry(schema.parquet.get_column_root_idx(index)) {
+            if schema.is_wkb(schema.parquet.get_column_root_idx(index)) {
                 builder = builder.set_column_statistics_enabled(path(), EnabledStatistics::None);
             }
         }
@@ -117,26 +112,19 @@ fn special_encoding(physical: PhysicalType) -> Encoding {
 }
 
 struct Outcome {
-    /// What was tried, without compression if that gained too little.
-    choice: Choice,
-    bytes: f64,
+    tried: Choice,
+    compressed_bytes: f64,
+    raw_bytes: f64,
     is_all_dictionary: bool,
 }
 
 impl Outcome {
     fn new(tried: Choice, chunk: &ColumnChunkMetaData) -> Self {
-        let (compressed, raw) = (
-            chunk.compressed_size() as f64,
-            chunk.uncompressed_size() as f64,
-        );
-        let is_compressed = compressed < raw * WORTHWHILE;
         let mut pages = chunk.page_encoding_stats().into_iter().flatten();
         Self {
-            choice: Choice {
-                is_compressed,
-                ..tried
-            },
-            bytes: if is_compressed { compressed } else { raw },
+            tried,
+            compressed_bytes: chunk.compressed_size() as f64,
+            raw_bytes: chunk.uncompressed_size() as f64,
             is_all_dictionary: pages.all(|pages| {
                 pages.page_type == PageType::DICTIONARY_PAGE
                     || pages.encoding == Encoding::RLE_DICTIONARY
@@ -145,25 +133,38 @@ impl Outcome {
     }
 }
 
+/// The outcomes come in the order of their speed.
+fn quickest(outcomes: &[&Outcome]) -> Choice {
+    let candidates = outcomes.iter().flat_map(|own| {
+        let raw = Choice {
+            is_compressed: false,
+            ..own.tried
+        };
+        [(raw, own.raw_bytes), (own.tried, own.compressed_bytes)]
+    });
+    let least = candidates
+        .clone()
+        .map(|(_, bytes)| bytes)
+        .fold(f64::INFINITY, f64::min);
+    let mut close = candidates.filter(|(_, bytes)| *bytes <= least * CLOSE_ENOUGH);
+    close.next().map_or(PLAIN, |(choice, _)| choice)
+}
+
 fn best(plain: &Outcome, special: &Outcome, dictionary: &Outcome, is_text: bool) -> Choice {
-    let direct = if special.bytes < plain.bytes * WORTHWHILE {
-        special
-    } else {
-        plain
-    };
+    let direct = quickest(&[plain, special]);
     // Text decodes fastest from a dictionary, and numbers without one.
-    let allowance = if is_text {
-        1.0 / WORTHWHILE
-    } else {
-        WORTHWHILE
+    let chosen = match is_text {
+        _ if !dictionary.is_all_dictionary => return direct,
+        true => quickest(&[dictionary, plain, special]),
+        false => quickest(&[plain, special, dictionary]),
     };
-    if !dictionary.is_all_dictionary || dictionary.bytes > direct.bytes * allowance {
-        return direct.choice;
-    }
-    Choice {
-        has_dictionary: true,
-        encoding: direct.choice.encoding,
-        // The fallback must not go uncompressed because the dictionary's indices could.
-        is_compressed: dictionary.choice.is_compressed || direct.choice.is_compressed,
+    match chosen.has_dictionary {
+        false => chosen,
+        true => Choice {
+            has_dictionary: true,
+            encoding: direct.encoding,
+            // The fallback must not go uncompressed because the dictionary's indices could.
+            is_compressed: chosen.is_compressed || direct.is_compressed,
+        },
     }
 }

@@ -35,6 +35,8 @@ pub(super) struct FileSink {
     prefix: Path,
     schema: Arc<FileSchema>,
     runtime: Handle,
+    /// Whether there is to be exactly one file.
+    pub one_file: bool,
     open: Option<OpenFile>,
     closed: Vec<FileSummary>,
     /// The last closed file's upload, which runs while the next file is written.
@@ -56,10 +58,20 @@ impl FileSink {
             prefix,
             schema,
             runtime: Handle::current(),
+            one_file: false,
             open: None,
             closed: Vec::new(),
             completing: None,
         }
+    }
+
+    /// The row groups that follow have this schema, and so perhaps a file of their own.
+    pub fn use_schema(&mut self, schema: &Arc<FileSchema>) -> Result<()> {
+        if !Arc::ptr_eq(schema, &self.schema) {
+            self.close_file()?;
+            self.schema = Arc::clone(schema);
+        }
+        Ok(())
     }
 
     pub fn append(&mut self, group: EncodedGroup) -> Result<()> {
@@ -71,8 +83,9 @@ impl FileSink {
         };
         file.append(group)?;
         self.runtime.block_on(file.upload_encoded())?;
-        if file.row_groups.len() == ROW_GROUPS_PER_FILE || file.encoder.bytes_written() > FILE_BYTES
-        {
+        let is_full = file.row_groups.len() == ROW_GROUPS_PER_FILE
+            || file.encoder.bytes_written() > FILE_BYTES;
+        if is_full && !self.one_file {
             self.close_file()?;
         }
         Ok(())
@@ -80,6 +93,9 @@ impl FileSink {
 
     /// Makes all files durable, and hands them over unless nobody is left to take them.
     pub fn finish(mut self, is_cancelled: impl Fn() -> bool) -> Result<Vec<FileSummary>> {
+        if self.one_file && self.open.is_none() {
+            self.open = Some(OpenFile::new(&self.store, &self.prefix, &self.schema)?);
+        }
         self.close_file()?;
         self.wait_for_completion()?;
         if is_cancelled() {

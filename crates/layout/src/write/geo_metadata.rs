@@ -14,8 +14,8 @@ pub(super) fn geo_metadata(schema: &FileSchema, contents: &[Contents]) -> Option
         .map(|(geometry, contents)| (name(geometry), column(geometry, contents, schema.version)))
         .collect();
     let version = match schema.version {
-        GeoParquetVersion::V1_1 => "1.1.0",
         GeoParquetVersion::V2_0 => "2.0.0",
+        _ => "1.1.0",
     };
     let primary = name(schema.geometries.first()?);
     // By the creator, a later load tells these coverings from columns of the user's own.
@@ -31,7 +31,10 @@ fn column(geometry: &GeometryColumn, contents: &Contents, version: GeoParquetVer
     if is_old && types.iter().any(|name| name.ends_with('M')) {
         types.clear();
     }
-    let mut column = json!({"encoding": "WKB", "geometry_types": types});
+    let encoding = geometry
+        .native
+        .map_or("WKB".into(), |(kind, _)| kind.name().to_lowercase());
+    let mut column = json!({"encoding": encoding, "geometry_types": types});
     match &geometry.geometry_type.crs {
         None => column["crs"] = Value::Null,
         Some(crs) if crs.is_wgs84() => {}

@@ -8,6 +8,7 @@ use super::measure;
 use super::order::Order;
 use super::rows::{Chunk, MAX_CHUNK_ROWS};
 use super::schema::FileSchema;
+use crate::lossy::{Rounding, max_error};
 
 /// Smaller batches are joined, because every gather pays for each batch that it might draw from.
 const MIN_ROWS: usize = 2048;
@@ -78,7 +79,7 @@ impl<'a> Intake<'a> {
         Chunk::new(batch, self.order, rows_before)
     }
 
-    /// The batch in the types that are stored.
+    /// The batch in the types and to the precision that are stored.
     fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let fields = self.schema.rows.fields();
         if batch.num_columns() != fields.len() {
@@ -98,7 +99,12 @@ impl<'a> Intake<'a> {
                 WriteError::InvalidInput(format!("column \"{}\": {error}", field.name()))
             })
         });
-        let columns: Vec<ArrayRef> = columns.collect::<Result<_>>()?;
+        let mut columns: Vec<ArrayRef> = columns.collect::<Result<_>>()?;
+        for (column, field) in columns.iter_mut().zip(fields) {
+            if let Some(bound) = max_error(field) {
+                *column = Rounding::new(bound).apply_to(column);
+            }
+        }
         RecordBatch::try_new(self.schema.rows.clone(), columns)
             .map_err(|error| WriteError::InvalidInput(error.to_string()))
     }

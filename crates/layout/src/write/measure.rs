@@ -13,7 +13,7 @@ use super::error::{Result, WriteError};
 use super::schema::covering_fields;
 
 /// A set of geometry types: a byte for each of XY, Z, M and ZM, with a bit for each kind.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct TypeSet(u32);
 
 impl TypeSet {
@@ -26,7 +26,24 @@ impl TypeSet {
             return None;
         };
         let code = u32::from_le_bytes(code);
-        (code < 4000).then(|| Self(1 << (code / 1000 * 8 + code % 1000)))
+        (code < 4000 && code % 1000 < 8).then(|| Self(1 << (code / 1000 * 8 + code % 1000)))
+    }
+
+    #[inline]
+    pub fn add(&mut self, wkb: &[u8]) {
+        self.0 |= Self::of(wkb).unwrap_or_default().0;
+    }
+
+    pub fn has_measures(self) -> bool {
+        self.0 >> 16 != 0
+    }
+
+    /// The one kind and whether it has Z, if GeoParquet's native encodings can hold the types.
+    pub fn native(self) -> Option<(Kind, bool)> {
+        let (dimensions, kind) = self.members().next()?;
+        let fits =
+            self.0.is_power_of_two() && !self.has_measures() && kind != Kind::GeometryCollection;
+        fits.then_some((kind, dimensions == 1))
     }
 
     fn members(self) -> impl Iterator<Item = (usize, Kind)> {

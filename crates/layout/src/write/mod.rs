@@ -5,6 +5,7 @@
 //! Parquet on all cores, and `files` stores them in order. `pipeline` joins the steps.
 
 mod cells;
+mod codec;
 mod encode;
 mod encodings;
 mod error;
@@ -20,6 +21,7 @@ mod pipeline;
 mod router;
 mod rows;
 mod schema;
+mod shape;
 mod sort;
 mod spill;
 mod statistics;
@@ -35,6 +37,7 @@ use object_store::path::Path;
 use tokio::sync::mpsc;
 
 use crate::FileSummary;
+pub use codec::Codec;
 pub use error::WriteError;
 pub use options::{GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteOptions};
 use pipeline::{Input, Pipeline};
@@ -51,7 +54,7 @@ pub fn check_schema(schema: &Schema) -> Result<(), WriteError> {
 /// Sorts `batches` and writes them as new GeoParquet files with random names under `prefix`.
 ///
 /// Geometry columns are the `geoarrow.wkb` fields of `schema`, holding ISO WKB. A field's
-/// `PARQUET:field_id` becomes its Parquet field id. No rows give no files. When this returns the
+/// `PARQUET:field_id` becomes its Parquet field id. No rows give no files, unless `one_file` is set. When this returns the
 /// files are durable; if it fails or is dropped, they are removed.
 pub async fn write_table<E: From<WriteError>>(
     store: Arc<dyn ObjectStore>,

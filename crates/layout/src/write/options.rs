@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::codec::Codec;
+
 /// How [`write_table`](crate::write_table) lays out its files.
 #[derive(Clone)]
 pub struct WriteOptions {
@@ -17,6 +19,12 @@ pub struct WriteOptions {
     pub covering: bool,
     /// The version of GeoParquet to write.
     pub version: GeoParquetVersion,
+    /// Whether a column of one type of geometry is stored as x and y, in GeoParquet 1.1.
+    pub native: bool,
+    /// How pages are compressed.
+    pub codec: Codec,
+    /// Whether all rows go into exactly one file, however many or few they are.
+    pub one_file: bool,
     /// Told how far the write has come.
     pub progress: Option<ProgressCallback>,
 }
@@ -30,6 +38,9 @@ impl Default for WriteOptions {
             memory_limit: 2 << 30,
             covering: true,
             version: GeoParquetVersion::V2_0,
+            native: false,
+            codec: Codec::default(),
+            one_file: false,
             progress: None,
         }
     }
@@ -53,6 +64,8 @@ pub enum GeoParquetVersion {
     V1_1,
     /// WKB in columns of Parquet's GEOMETRY or GEOGRAPHY type, with their statistics.
     V2_0,
+    /// 1.1, unless the geometry has M, which only 2.0 can declare.
+    Oldest,
 }
 
 /// How far a write has come.

@@ -20,6 +20,7 @@ use super::options::{Progress, WriteOptions};
 use super::order::Order;
 use super::rows::{Batches, Chunk, RowRef, Rows};
 use super::schema::FileSchema;
+use super::shape::Shaper;
 use super::sort::Sorter;
 use crate::FileSummary;
 
@@ -49,9 +50,11 @@ impl Pipeline {
             return Err(WriteError::InvalidInput(reason.into()));
         }
         let schema = Arc::new(FileSchema::new(schema, &options)?);
+        let mut files = FileSink::new(store, prefix, schema.clone());
+        files.one_file = options.one_file;
         Ok(Self {
             order: Order::new(&schema.rows, &options.sort_by)?,
-            files: FileSink::new(store, prefix, schema.clone()),
+            files,
             schema,
             options,
         })
@@ -66,6 +69,7 @@ impl Pipeline {
             schema,
             order,
             options,
+            shaper: Shaper::new(self.schema.clone(), options),
             files: self.files,
             input,
             outsized: None,
@@ -85,6 +89,7 @@ struct TierWriter<'a> {
     schema: &'a FileSchema,
     order: &'a Order,
     options: &'a WriteOptions,
+    shaper: Shaper,
     files: FileSink,
     input: Receiver<Input>,
     outsized: Option<Sorter<'a>>,
@@ -98,6 +103,7 @@ impl<'a> TierWriter<'a> {
             let (chunks, is_last) = match self.input.blocking_recv() {
                 Some(Input::Batch(batch)) => {
                     self.progress.rows_read += batch.num_rows() as u64;
+                    self.shaper.observe(&batch);
                     (intake.push(&batch)?, false)
                 }
                 Some(Input::End) => (intake.flush()?, true),
@@ -138,7 +144,9 @@ impl<'a> TierWriter<'a> {
 
     /// Encodes a few row groups ahead on the thread pool, and stores them in order.
     fn write_groups(&mut self, batches: &Batches, groups: Vec<Group>) -> Result<()> {
-        let (schema, order, options) = (self.schema, self.order, self.options);
+        let schema = self.shaper.schema(self.options)?;
+        self.files.use_schema(&schema)?;
+        let (schema, order, options) = (&*schema, self.order, self.options);
         let affordable = options.memory_limit / 8 / ROW_GROUP_BYTES;
         let ahead = affordable.clamp(2, 4 * rayon::current_num_threads());
         rayon::in_place_scope_fifo(|scope| {

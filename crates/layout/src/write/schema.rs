@@ -2,14 +2,21 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::basic::{EdgeInterpolationAlgorithm, LogicalType, Type as PhysicalType};
+use parquet::basic::{
+    ConvertedType, EdgeInterpolationAlgorithm, LogicalType, Type as PhysicalType,
+};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use quadlake_geometry::field::{Edges, GeometryType};
+use quadlake_geometry::native;
+use quadlake_geometry::wkb::Kind;
 
+use super::codec::Codec;
 use super::error::{Result, WriteError};
+use super::measure::TypeSet;
 use super::options::{GeoParquetVersion, WriteOptions};
+use crate::{intervals, leaves};
 
 /// The members of a covering, in their order.
 pub(super) const COVERING_MEMBERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
@@ -17,11 +24,13 @@ pub(super) const COVERING_MEMBERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
 pub(super) struct FileSchema {
     /// The caller's columns, in the types that they are stored as.
     pub rows: SchemaRef,
-    /// The same without the marks of geometry, and then the coverings.
+    /// The same as the encoder takes them, without the marks of geometry, and then the coverings.
     pub file: SchemaRef,
     pub parquet: SchemaDescriptor,
     pub geometries: Vec<GeometryColumn>,
+    /// Never `Oldest`.
     pub version: GeoParquetVersion,
+    pub codec: Codec,
 }
 
 pub(super) struct GeometryColumn {
@@ -29,10 +38,29 @@ pub(super) struct GeometryColumn {
     pub geometry_type: GeometryType,
     /// The name of its covering column.
     pub covering: Option<String>,
+    /// Its kind and whether it has Z, if it is stored as x and y.
+    pub native: Option<(Kind, bool)>,
 }
 
 impl FileSchema {
     pub fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
+        Self::for_types(schema, options, &[])
+    }
+
+    /// `held` gives the types in each geometry column, as far as they are known.
+    pub fn for_types(schema: &Schema, options: &WriteOptions, held: &[TypeSet]) -> Result<Self> {
+        let native_of = |position: usize, edges: Edges| {
+            let native = held.get(position)?.native().filter(|_| options.native);
+            // The range of x and y does not bound a curved edge.
+            native.filter(|&(kind, _)| edges == Edges::Planar || kind == Kind::Point)
+        };
+        let has_measures = held.iter().any(|types| types.has_measures());
+        let version = match options.version {
+            _ if options.native => GeoParquetVersion::V1_1,
+            GeoParquetVersion::Oldest if has_measures => GeoParquetVersion::V2_0,
+            GeoParquetVersion::Oldest => GeoParquetVersion::V1_1,
+            version => version,
+        };
         if schema.fields().is_empty() {
             return Err(WriteError::InvalidInput("there are no columns".into()));
         }
@@ -64,24 +92,37 @@ impl FileSchema {
                     )));
                 }
                 stored = Arc::new(Field::clone(&stored).with_data_type(DataType::Binary));
-                parquet = geometry_parquet_type(&parquet, &geometry_type, options.version)?;
+                let native = native_of(geometries.len(), geometry_type.edges);
+                parquet = match native {
+                    Some((kind, has_z)) => parquet_type(
+                        &Field::clone(&stored).with_data_type(native::data_type(kind, has_z)),
+                    )?,
+                    None => geometry_parquet_type(&parquet, &geometry_type, version)?,
+                };
                 geometries.push(GeometryColumn {
                     index,
                     geometry_type,
                     covering: None,
+                    native,
                 });
             }
             fields.push(stored);
             types.push(parquet);
         }
         let rows = Arc::new(Schema::new(fields.clone()));
+        for field in fields.iter_mut().filter(|field| intervals::is_in(field)) {
+            *field = Arc::new(intervals::field_as_bytes(field));
+        }
         // GDAL ignores the CRS in the `geo` metadata if the Arrow schema marks the column too.
         for geometry in &geometries {
-            let metadata = Arc::make_mut(&mut fields[geometry.index]).metadata_mut();
-            metadata.retain(|key, _| !key.starts_with("ARROW:extension:"));
+            let field = Arc::make_mut(&mut fields[geometry.index]);
+            (field.metadata_mut()).retain(|key, _| !key.starts_with("ARROW:extension:"));
+            if let Some((kind, has_z)) = geometry.native {
+                field.set_data_type(native::data_type(kind, has_z));
+            }
         }
         if options.covering {
-            for geometry in &mut geometries {
+            for geometry in geometries.iter_mut().filter(|own| own.native.is_none()) {
                 let name = covering_name(&fields, geometry.index);
                 let field = Arc::new(Field::new_struct(&name, covering_fields(), true));
                 types.push(parquet_type(&field)?);
@@ -97,15 +138,16 @@ impl FileSchema {
             file: Arc::new(Schema::new(fields)),
             parquet: SchemaDescriptor::new(Arc::new(root)),
             geometries,
-            version: options.version,
+            version,
+            codec: options.codec,
         })
     }
 
-    /// Whether the top-level column is a geometry.
-    pub fn is_geometry(&self, index: usize) -> bool {
+    /// Whether the top-level column is a geometry in WKB.
+    pub fn is_wkb(&self, index: usize) -> bool {
         self.geometries
             .iter()
-            .any(|geometry| geometry.index == index)
+            .any(|geometry| geometry.index == index && geometry.native.is_none())
     }
 }
 
@@ -135,7 +177,7 @@ fn stored_field(field: &FieldRef) -> Option<FieldRef> {
 fn stored_type(data_type: &DataType) -> Option<DataType> {
     use DataType::*;
     Some(match data_type {
-        Union(..) | Interval(IntervalUnit::MonthDayNano) => return None,
+        Union(..) => return None,
         FixedSizeBinary(..=0) | FixedSizeList(_, ..=0) => return None,
         Utf8View => Utf8,
         BinaryView => Binary,
@@ -150,9 +192,28 @@ fn stored_type(data_type: &DataType) -> Option<DataType> {
     })
 }
 
-fn parquet_type(field: &FieldRef) -> Result<TypePtr> {
-    let converted = ArrowSchemaConverter::new().convert(&Schema::new([field.clone()]))?;
-    Ok(converted.root_schema().get_fields()[0].clone())
+/// With the annotations that Arrow's own conversion leaves out.
+fn parquet_type(field: &Field) -> Result<TypePtr> {
+    let converted = ArrowSchemaConverter::new()
+        .convert(&Schema::new(vec![intervals::field_as_bytes(field)]))?;
+    let mut own_leaves = leaves::of_arrow(field).into_iter();
+    let mut annotation = |_: &Type| {
+        let leaf = own_leaves.next()?;
+        match (leaf.extension_type_name(), leaf.data_type()) {
+            (_, &intervals::WHOLE) => Some((None, ConvertedType::INTERVAL)),
+            (Some("arrow.uuid"), DataType::FixedSizeBinary(16)) => {
+                Some((Some(LogicalType::Uuid), ConvertedType::NONE))
+            }
+            (Some("arrow.json"), DataType::Utf8 | DataType::LargeUtf8) => {
+                Some((Some(LogicalType::Json), ConvertedType::JSON))
+            }
+            _ => None,
+        }
+    };
+    Ok(leaves::annotate(
+        &converted.root_schema().get_fields()[0],
+        &mut annotation,
+    )?)
 }
 
 /// `converted` with the logical type of the version, and with a CRS that needs no registry to read.

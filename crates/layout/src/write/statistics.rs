@@ -22,7 +22,6 @@ pub(super) fn complete(
     chunks: &mut [ArrowColumnChunk],
 ) -> Result<RowGroupSummary> {
     let mut columns: Vec<ColumnSummary> = batch.columns().iter().map(summarize).collect();
-    let mut geometries = schema.geometries.iter().zip(contents).peekable();
     let mut bytes = 0;
     for (leaf, chunk) in chunks.iter_mut().enumerate() {
         let metadata = &mut chunk.close_mut().metadata;
@@ -31,11 +30,15 @@ pub(super) fn complete(
         let Some(summary) = columns.get_mut(index) else {
             continue;
         };
-        if let Some((geometry, contents)) = geometries.next_if(|(g, _)| g.index == index) {
+        let mut geometries = schema.geometries.iter().zip(contents);
+        if let Some((geometry, contents)) = geometries.find(|(g, _)| g.index == index) {
             summary.geometry = Some(GeometrySummary {
                 bbox: contents.bbox,
                 empty_count: contents.empty_count,
             });
+            if geometry.native.is_some() {
+                continue;
+            }
             let nulls = Statistics::byte_array(None, None, None, Some(summary.null_count), false);
             let mut builder = metadata.clone().into_builder().set_statistics(nulls);
             if schema.version == GeoParquetVersion::V2_0 {

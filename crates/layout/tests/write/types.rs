@@ -152,7 +152,6 @@ fn other_types_are_refused_by_column_name() {
     for data_type in [
         DataType::new_list(union.clone(), true),
         union,
-        DataType::Interval(IntervalUnit::MonthDayNano),
         DataType::Struct(Fields::empty()),
         DataType::Decimal128(5, -2),
     ] {

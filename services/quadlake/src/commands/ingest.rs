@@ -11,6 +11,7 @@ use quadlake_ingest::{Server, load_paths};
 use quadlake_rpc::v1::load_options::Sort;
 use quadlake_rpc::{IngestClient, v1, validate_table_name};
 
+use super::file_flags::{EncodingFlags, InputFlags};
 use crate::output::{Progress, count, size};
 use crate::services::Connection;
 use crate::settings::Settings;
@@ -20,7 +21,7 @@ pub struct Ingest {
     /// The table to load into
     table: String,
 
-    /// GeoParquet, Parquet or GeoJSON: files, folders, globs or object-store URLs
+    /// Files of any supported format, folders, globs or object-store URLs
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
 
@@ -51,6 +52,12 @@ pub struct Ingest {
     /// Write no bounding-box columns: smaller files, slower windows
     #[arg(long)]
     no_covering: bool,
+
+    #[command(flatten)]
+    input: InputFlags,
+
+    #[command(flatten)]
+    encoding: EncodingFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,10 +80,21 @@ impl Ingest {
             Connection::Embedded { .. } => Server::Embedded,
         };
         let client = IngestClient::new(connection.ingest());
+        let rejects_file = self.input.rejects_file(&self.table)?;
+        let rejects = rejects_file.as_ref().map(|file| file.rejects.clone());
         let progress = Progress::start("Reading");
         let on_progress = |update| show_progress(&progress, update);
-        let summary = load_paths(&client, self.options(), &self.paths, server, on_progress).await?;
+        let summary = load_paths(
+            &client,
+            self.options(),
+            &self.paths,
+            server,
+            rejects,
+            on_progress,
+        )
+        .await?;
         drop(progress);
+        rejects_file.map_or(Ok(()), |file| file.finish())?;
         if let Some(column) = possible_geometry(&summary) {
             writeln!(
                 stderr(),
@@ -109,6 +127,10 @@ impl Ingest {
             row_group_rows: self.row_group_size,
             no_covering: self.no_covering,
             geoparquet_1_1: self.geoparquet == "1.1",
+            files: Some(self.input.options()),
+            encoding: self.encoding.encoding.clone(),
+            codec: self.encoding.codec.map(|codec| codec.to_string()),
+            max_errors: self.encoding.max_error.iter().cloned().collect(),
         }
     }
 }

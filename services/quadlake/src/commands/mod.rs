@@ -1,7 +1,10 @@
 //! The subcommands, a module each.
 
+mod convert;
 mod demo;
 mod describe;
+mod encodings;
+mod file_flags;
 mod ingest;
 mod serve;
 mod sql;
@@ -12,15 +15,20 @@ use clap::{ArgMatches, Subcommand};
 
 use crate::settings::Settings;
 use crate::signals::interruptible;
+pub use convert::open_files;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a small data set, load it, and run a window query and a join
     Demo,
     /// Load files into a table
-    Ingest(ingest::Ingest),
+    Ingest(Box<ingest::Ingest>),
     /// Run SQL
     Sql(sql::Sql),
+    /// Write files in another format, with no warehouse
+    Convert(Box<convert::Convert>),
+    /// Measure how encodings, codecs and rounding do on the floats of a file or table
+    Encodings(encodings::Encodings),
     /// List the tables
     Tables,
     /// Show a table's columns, size and extent
@@ -38,6 +46,8 @@ impl Command {
             Self::Demo => interruptible(demo::run(settings)).await,
             Self::Ingest(ingest) => interruptible(ingest.run(settings)).await,
             Self::Sql(sql) => sql.run(settings).await,
+            Self::Convert(convert) => interruptible(convert.run(settings)).await,
+            Self::Encodings(encodings) => encodings.run(settings).await,
             Self::Tables => tables::run(settings).await,
             Self::Describe { table } => describe::run(settings, &table).await,
             Self::Serve(serve) => {

@@ -150,6 +150,7 @@ impl Serve {
         settings: &Settings,
     ) -> Result<Routes> {
         let config = QueryConfig {
+            files: None,
             memory_limit: settings.memory_limit,
             cluster: ClusterConfig {
                 workers: self.workers.clone(),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
-use quadlake_formats::{OutputFormat, ResultWriter};
+use quadlake_formats::{FileFormat, OutputFile, OutputFormat, ResultWriter};
 use quadlake_rpc::Channel;
 
 use crate::flight_sql::Rows;
-use crate::output::{OutputFile, Progress, ResultTable, count};
+use crate::output::{Progress, ResultTable, count, export_result};
 use crate::services::Connection;
 use crate::settings::Settings;
 use crate::signals::interruptible;
@@ -26,7 +26,7 @@ pub struct Sql {
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
 
-    /// Write the result to this .csv, .json or .geojson file
+    /// Write the result to this .parquet, .gpkg, .fgb, .geojson, .geojsonl, .arrow, .csv or .json file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -41,8 +41,8 @@ enum Format {
 
 impl Sql {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let format = self.output_format()?;
-        let script = self.query.map_or_else(read_standard_input, Ok)?;
+        let format = self.file_format()?;
+        let script = self.query.clone().map_or_else(read_standard_input, Ok)?;
         let statements = statements::split(&script)?;
         if statements.is_empty() {
             bail!("there is no statement to run");
@@ -58,8 +58,9 @@ impl Sql {
         let service = connection.query()?;
         for &Statement { sql, line } in &statements {
             let mut result = match &self.output {
-                Some(path) => interruptible(save(&service, sql, format, path)).await,
-                None => print(&service, sql, format).await,
+                Some(path) => interruptible(save(&service, sql, format, path, settings)).await,
+
+                None => print(&service, sql, self.text_format()).await,
             };
             if statements.len() > 1 || line > 1 {
                 result = result.with_context(|| format!("in the statement on line {line}"));
@@ -70,13 +71,19 @@ impl Sql {
     }
 
     /// `None` stands for a table to read.
-    fn output_format(&self) -> Result<Option<OutputFormat>> {
+    fn text_format(&self) -> Option<OutputFormat> {
+        match self.format? {
+            Format::Table => None,
+            Format::Csv => Some(OutputFormat::Csv),
+            Format::Json => Some(OutputFormat::Json),
+            Format::Geojson => Some(OutputFormat::GeoJson),
+        }
+    }
+
+    fn file_format(&self) -> Result<Option<FileFormat>> {
         Ok(match (self.format, &self.output) {
-            (None, Some(path)) => Some(OutputFormat::from_path(path)?),
-            (None | Some(Format::Table), _) => None,
-            (Some(Format::Csv), _) => Some(OutputFormat::Csv),
-            (Some(Format::Json), _) => Some(OutputFormat::Json),
-            (Some(Format::Geojson), _) => Some(OutputFormat::GeoJson),
+            (None, Some(path)) => Some(FileFormat::from_path(path)?),
+            _ => self.text_format().map(FileFormat::Text),
         })
     }
 }
@@ -110,13 +117,20 @@ pub async fn print(service: &Channel, sql: &str, format: Option<OutputFormat>) -
 async fn save(
     service: &Channel,
     sql: &str,
-    format: Option<OutputFormat>,
+    format: Option<FileFormat>,
     path: &Path,
+    settings: &Settings,
 ) -> Result<()> {
-    let failure = || format!("cannot write {}", path.display());
-    let output = OutputFile::create(path).with_context(failure)?;
-    let rows = write_result(service, sql, format, &output.file, false).await?;
-    output.commit().with_context(failure)?;
+    let rows = match format {
+        Some(format) => export_result(service, sql, (format, path), settings.memory_limit).await?,
+        None => {
+            let failure = || format!("cannot write {}", path.display());
+            let output = OutputFile::create(path).with_context(failure)?;
+            let rows = write_result(service, sql, None, &output.file, false).await?;
+            output.commit().with_context(failure)?;
+            rows
+        }
+    };
     Ok(writeln!(
         stderr(),
         "Wrote {} to {}.",

@@ -1,10 +1,10 @@
 //! What the user sees: tables, numbers, progress, and result files.
 
-mod file;
+mod export;
 mod progress;
 mod table;
 
-pub use file::OutputFile;
+pub use export::{export_layout, export_result};
 pub use progress::Progress;
 pub use table::{ResultTable, printable, table};
 

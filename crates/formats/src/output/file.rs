@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 /// Written beside its destination, and removed if it is dropped before [`Self::commit`].
 pub struct OutputFile {
@@ -39,6 +39,29 @@ impl OutputFile {
             file,
             rename: Some((temporary, destination)),
         })
+    }
+
+    /// A folder on the same disk, for a writer that needs a path of its own.
+    pub(super) fn scratch_folder(&self) -> io::Result<TempDir> {
+        let beside = self
+            .rename
+            .as_ref()
+            .and_then(|(temporary, _)| temporary.parent());
+        let folder = beside.map_or_else(std::env::temp_dir, Path::to_owned);
+        tempfile::Builder::new()
+            .prefix(".quadlake-")
+            .tempdir_in(folder)
+    }
+
+    /// Takes the content of a file in the scratch folder.
+    pub(super) fn take_content(&mut self, path: &Path) -> io::Result<()> {
+        let mut content = File::open(path)?;
+        let Some((temporary, _)) = &self.rename else {
+            return io::copy(&mut content, &mut self.file).map(drop);
+        };
+        content.set_permissions(self.file.metadata()?.permissions())?;
+        self.file = content;
+        std::fs::rename(path, temporary)
     }
 
     pub fn commit(self) -> io::Result<()> {

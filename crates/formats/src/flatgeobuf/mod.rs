@@ -1,0 +1,11 @@
+//! FlatGeobuf, version 3.
+
+mod geometry;
+mod properties;
+mod read;
+mod write;
+
+pub(crate) use read::open;
+pub(crate) use write::FlatGeobufWriter;
+
+const MAGIC: [u8; 8] = *b"fgb\x03fgb\0";

@@ -1,0 +1,26 @@
+//! What the user says about the input.
+
+use quadlake_geometry::crs::Crs;
+
+use crate::Rejects;
+
+/// What the input leaves open, and what is to be made of it.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    /// Columns of WKB or WKT that the input does not mark as geometry.
+    pub geometry_columns: Vec<String>,
+    /// The columns of x and of y, from which a column of points is made.
+    pub point_columns: Option<[String; 2]>,
+    /// The CRS of geometry that names none. It is an error if the input names another.
+    pub crs: Option<Crs>,
+    /// The CRS to transform all geometry into.
+    pub to_crs: Option<Crs>,
+    /// The layer of a GeoPackage or zip archive.
+    pub layer: Option<String>,
+    /// The character set of text and DBF files.
+    pub charset: Option<String>,
+    /// What separates the fields of a CSV file.
+    pub delimiter: Option<u8>,
+    /// Where rows that cannot be read go. Without it, the first is an error.
+    pub rejects: Option<Rejects>,
+}

@@ -1,0 +1,57 @@
+//! What the header and the index of a file of features need to know of its geometries.
+
+use std::collections::BTreeSet;
+
+use quadlake_geometry::Bbox;
+use quadlake_geometry::curve::hilbert;
+use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
+use rayon::slice::ParallelSliceMut;
+
+#[derive(Default)]
+pub(crate) struct Extent {
+    pub bbox: Bbox,
+    pub kinds: BTreeSet<Kind>,
+    pub dimensions: BTreeSet<Dimensions>,
+}
+
+impl Extent {
+    /// Gives the geometry's box.
+    pub fn add(&mut self, geometry: &Wkb) -> Bbox {
+        let bbox = geometry.bbox();
+        self.bbox = self.bbox.union(&bbox);
+        self.kinds.insert(geometry.kind());
+        self.dimensions.insert(geometry.dimensions());
+        bbox
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.bbox = self.bbox.union(&other.bbox);
+        self.kinds.extend(other.kinds);
+        self.dimensions.extend(other.dimensions);
+    }
+
+    /// The kind that all geometries have.
+    pub fn only_kind(&self) -> Option<Kind> {
+        self.kinds
+            .first()
+            .copied()
+            .filter(|_| self.kinds.len() == 1)
+    }
+
+    /// Orders items along a Hilbert curve, with those that have no box last.
+    pub fn sort<T: Send>(&self, items: &mut [T], bbox: impl Fn(&T) -> Bbox + Sync) {
+        let cell =
+            |value: f64, low: f64, span: f64| ((value - low) / span * f64::from(u32::MAX)) as u32;
+        let Self { bbox: all, .. } = self;
+        items.par_sort_by_cached_key(|item| match bbox(item) {
+            own if own.is_empty() => u64::MAX,
+            own => {
+                let centre = own.centre();
+                hilbert(
+                    cell(centre.x, all.xmin, all.width()),
+                    cell(centre.y, all.ymin, all.height()),
+                )
+            }
+        });
+    }
+}

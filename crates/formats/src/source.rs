@@ -1,0 +1,153 @@
+//! What each format's reader offers to a [`Dataset`](crate::Dataset).
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use quadlake_geometry::crs::Crs;
+use quadlake_geometry::field::GeometryType;
+use rayon::prelude::*;
+
+use crate::rejects::Rows;
+use crate::{InputFile, Result};
+
+/// The size that readers aim their batches at.
+pub(crate) const BATCH_BYTES: usize = 2 << 20;
+pub(crate) const MAX_BATCH_ROWS: u64 = 16_384;
+/// The longest row. As WKB it can be four times as long, and must fit in an Arrow array.
+pub(crate) const MAX_ROW_BYTES: usize = 256 << 20;
+/// The name of a geometry column that has none in its source.
+pub(crate) const GEOMETRY_COLUMN: &str = "geometry";
+
+/// A file whose schema is known, cut into parts that decode independently.
+pub(crate) trait Source: Send + Sync {
+    fn file(&self) -> &InputFile;
+    /// Resolved.
+    fn schema(&self) -> &SchemaRef;
+    fn rows(&self) -> u64;
+    fn parts(&self) -> usize;
+    /// The index of a part's first row, and its batches, which may leave out the columns that are
+    /// not wanted. Blocks.
+    fn decode(&self, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)>;
+}
+
+pub(crate) type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<Rows>>>;
+
+/// Consecutive rows that make one batch, and where they lie in their file.
+#[derive(Clone, Debug)]
+pub(crate) struct Chunk {
+    pub bytes: Range<u64>,
+    pub rows: Range<u64>,
+}
+
+impl Chunk {
+    /// Adds the next row to the last chunk if that has room, and else begins another.
+    pub fn add_row(chunks: &mut Vec<Self>, row_bytes: Range<u64>, max_rows: u64) {
+        let row = chunks.last().map_or(0, |chunk| chunk.rows.end);
+        match chunks.last_mut() {
+            Some(Self { bytes, rows })
+                if bytes.end <= row_bytes.start
+                    && row_bytes.end - bytes.start <= BATCH_BYTES as u64
+                    && row - rows.start < max_rows =>
+            {
+                (bytes.end, rows.end) = (row_bytes.end, row + 1);
+            }
+            _ => chunks.push(Self {
+                bytes: row_bytes,
+                rows: row..row + 1,
+            }),
+        }
+    }
+
+    pub fn row_count(&self) -> usize {
+        (self.rows.end - self.rows.start) as usize
+    }
+}
+
+/// Decodes one chunk of a file.
+pub(crate) trait ChunkDecoder: Send + Sync {
+    fn decode(&self, file: &InputFile, chunk: &Chunk) -> Result<Rows>;
+}
+
+/// The source of a format that is stored row by row.
+pub(crate) struct ChunkedFile<D> {
+    pub file: InputFile,
+    /// Resolved.
+    pub schema: SchemaRef,
+    pub chunks: Vec<Chunk>,
+    pub decoder: D,
+}
+
+impl<D: ChunkDecoder + 'static> ChunkedFile<D> {
+    pub fn into_source(self) -> Arc<dyn Source> {
+        Arc::new(self)
+    }
+}
+
+impl<D: ChunkDecoder> Source for ChunkedFile<D> {
+    fn file(&self) -> &InputFile {
+        &self.file
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn rows(&self) -> u64 {
+        self.chunks.last().map_or(0, |chunk| chunk.rows.end)
+    }
+
+    fn parts(&self) -> usize {
+        self.chunks.len()
+    }
+
+    fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
+        let chunk = &self.chunks[part];
+        let rows = self.decoder.decode(&self.file, chunk);
+        Ok((chunk.rows.start, Box::new(std::iter::once(rows))))
+    }
+}
+
+/// Looks at parts of a file on all cores, and takes in the findings in order. It goes in waves,
+/// so that few findings are held and an error comes soon.
+pub(crate) fn survey<P: Sync, T: Send>(
+    parts: &[P],
+    look: impl Fn(&P) -> Result<T> + Sync,
+    mut take_in: impl FnMut(&P, T) -> Result<()>,
+) -> Result<()> {
+    for wave in parts.chunks(8 * rayon::current_num_threads()) {
+        let findings: Vec<_> = match wave {
+            [only] => vec![look(only)],
+            _ => wave.par_iter().map(&look).collect(),
+        };
+        for (part, finding) in wave.iter().zip(findings) {
+            take_in(part, finding?)?;
+        }
+    }
+    Ok(())
+}
+
+/// `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that is free.
+pub(crate) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{wanted}_{number}"));
+    let mut names = [wanted.to_owned()].into_iter().chain(numbered);
+    (names.find(|name| !is_taken(name))).expect("the numbers never end")
+}
+
+/// The attributes, renamed where they clash with each other or the geometry, and then the geometry.
+pub(crate) fn feature_schema(
+    attributes: Vec<Field>,
+    geometry: Option<(&str, Option<Crs>)>,
+) -> Schema {
+    let geometry =
+        geometry.map(|(name, crs)| GeometryType::planar(crs).to_field(name, DataType::Binary));
+    let mut taken: std::collections::HashSet<_> =
+        geometry.iter().map(|f| f.name().clone()).collect();
+    let attributes = attributes.into_iter().map(|field| {
+        let name = free_name(field.name(), |name| taken.contains(name));
+        taken.insert(name.clone());
+        field.with_name(name)
+    });
+    Schema::new(attributes.chain(geometry).collect::<Vec<_>>())
+}

@@ -1,0 +1,158 @@
+use arrow::array::RecordBatch;
+use quadlake_formats::{Error, Export, FileFormat, ReadOptions};
+use quadlake_layout::WriteOptions;
+use rusqlite::Connection;
+
+use crate::support::*;
+
+pub const EXTENSIONS: [&str; 9] = [
+    "parquet", "fgb", "gpkg", "arrow", "arrows", "csv", "tsv", "geojson", "geojsonl",
+];
+
+pub async fn sample() -> RecordBatch {
+    let table = r#"id,code,ratio,open,day,seen,geometry
+9007199254740993,007,0.1,true,2024-02-29,2024-01-01T10:00:00.123456Z,SRID=4326;POINT(0.1 2)
+2,"Zoë ""x""",-1e300,false,1900-01-01,1969-12-31T23:59:59Z,"POLYGON((0 0,9 0,0 9,0 0),(1 1,2 1,1 2,1 1))"
+3,,,,,,
+4,a,1,,,,"MULTIPOLYGON(((0 0,9 0,0 9,0 0)),((10 0,19 0,10 9,10 0)))"
+5,b,2,,,,"GEOMETRYCOLLECTION(MULTIPOINT((1 2),(3 4)),MULTILINESTRING((0 0,1 1),(2 2,3 3)),LINESTRING(1 1,2 2))"
+"#;
+    read_content("a.csv", table).await.unwrap()
+}
+
+#[tokio::test]
+async fn every_format_reads_back_the_same() {
+    let (folder, original) = (Folder::new(), sample().await);
+    for extension in EXTENSIONS {
+        let path = export(&folder, &format!("a.{extension}"), &original)
+            .await
+            .unwrap();
+        let batch = read(&path, &options(&[], Some("4326"))).await.unwrap();
+        for field in original.schema_ref().fields() {
+            assert_eq!(
+                cells(&batch, field.name()),
+                cells(&original, field.name()),
+                "{extension}"
+            );
+        }
+        if !extension.contains("json") {
+            assert!(
+                columns(&batch).ends_with(&columns(&original)),
+                "{extension}"
+            );
+        }
+        let path = export(&folder, &format!("none.{extension}"), &original.slice(0, 0))
+            .await
+            .unwrap();
+        assert_eq!(
+            read(&path, &options(&[], None)).await.unwrap().num_rows(),
+            0,
+            "{extension}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_crs_is_kept_but_geojson_is_in_degrees() {
+    let folder = Folder::new();
+    let path = folder.write("a.csv", "wkt\nPOINT Z (0 0 5)\n");
+    for crs in [
+        None,
+        Some("EPSG:3857"),
+        Some("+proj=tmerc +lon_0=1.25 +datum=WGS84"),
+    ] {
+        let original = read(&path, &options(&[], crs)).await.unwrap();
+        let type_of = |batch: &RecordBatch| batch.schema_ref().fields().last().unwrap().clone();
+        let meaning = |batch| quadlake_geometry::field::GeometryType::from_field(&type_of(batch));
+        for extension in &EXTENSIONS[..4] {
+            let copy = export(&folder, &format!("b.{extension}"), &original)
+                .await
+                .unwrap();
+            let batch = read(&copy, &options(&[], None)).await.unwrap();
+            let own = quadlake_geometry::field::GeometryType::from_field(&type_of(&batch));
+            assert_eq!(own, meaning(&original), "{extension}");
+            assert_eq!(cells(&batch, type_of(&batch).name()), ["POINT Z (0 0 5)"]);
+        }
+        if crs.is_some_and(|crs| crs.contains("tmerc")) {
+            let text =
+                std::fs::read_to_string(export(&folder, "b.geojson", &original).await.unwrap());
+            let document: serde_json::Value = serde_json::from_str(&text.unwrap()).unwrap();
+            let position = &document["features"][0]["geometry"]["coordinates"];
+            for (axis, expected) in [1.25, 0.0, 5.0].into_iter().enumerate() {
+                assert!(
+                    (position[axis].as_f64().unwrap() - expected).abs() < 1e-9,
+                    "{position}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failed_export_leaves_the_folder_as_it_was() {
+    let (folder, rows) = (Folder::new(), sample().await);
+    for extension in EXTENSIONS {
+        let path = folder.write(&format!("{extension}/a.{extension}"), "old");
+        let export = Export {
+            format: FileFormat::from_path(path.as_ref()).unwrap(),
+            path: path.clone().into(),
+            layout: WriteOptions::default(),
+        };
+        let batches =
+            futures::stream::iter([Ok(rows.clone()), Err(Error::Invalid("no more".into()))]);
+        assert_fails(export.write(rows.schema(), batches).await, &["no more"]);
+        assert_eq!(std::fs::read_to_string(path).unwrap(), "old");
+        assert_eq!(
+            std::fs::read_dir(folder.path(extension)).unwrap().count(),
+            1,
+            "{extension}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_geopackage_has_a_sound_index_and_named_layers() {
+    let rows: String = (0..3000)
+        .map(|n| format!("{},{}\n", n % 60, n / 60))
+        .collect();
+    let points = read_content("a.csv", format!("lon,lat\n{rows}"))
+        .await
+        .unwrap();
+    let folder = Folder::new();
+    let path = export(&folder, "my \"grid\".gpkg", &points).await.unwrap();
+    let database = Connection::open(&path).unwrap();
+    let text = |sql: &str| {
+        database
+            .query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap()
+    };
+    assert_eq!(
+        text("SELECT rtreecheck('rtree_my \"grid\"_geometry')"),
+        "ok"
+    );
+    assert_eq!(text("PRAGMA integrity_check"), "ok");
+    let window = r#"SELECT group_concat(id) FROM (SELECT id FROM "rtree_my ""grid""_geometry"
+                    WHERE minx >= 58 AND miny = 2 ORDER BY id)"#;
+    assert_eq!(text(window), "179,180");
+
+    let more = "CREATE TABLE other (fid INTEGER PRIMARY KEY, n INTEGER);
+                INSERT INTO other VALUES (5, 1), (900, 'many');
+                INSERT INTO gpkg_contents (table_name, data_type) VALUES ('other', 'features')";
+    database.execute_batch(more).unwrap();
+    let layer = |name: &str| ReadOptions {
+        layer: Some(name.into()),
+        ..ReadOptions::default()
+    };
+    assert_fails(
+        read(&path, &options(&[], None)).await,
+        &["--layer", "grid", "other"],
+    );
+    assert_fails(
+        read(&path, &layer("OTHER")).await,
+        &["\"n\"", "row 2", "\"many\""],
+    );
+    assert_eq!(
+        read(&path, &layer("my \"grid\"")).await.unwrap().num_rows(),
+        3000
+    );
+}
