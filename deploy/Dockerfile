@@ -10,6 +10,8 @@ COPY --from=build /src/target/release/quadlake /usr/local/bin/quadlake
 # The default warehouse is quadlake-data in this folder. Mount a volume here to keep it.
 WORKDIR /home/nonroot
 USER 65532:65532
+# A server then needs tokens and TLS to start: see docs/security.md.
+ENV QUADLAKE_LISTEN=0.0.0.0:50051
+EXPOSE 50051
 ENTRYPOINT ["/usr/local/bin/quadlake"]
-# The server listens on loopback only, so clients must share the container's network.
 CMD ["serve"]

@@ -10,3 +10,4 @@ mod loading;
 mod serving;
 mod sql_safety;
 mod workers;
+mod traces;

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Tests Quadlake against programs that others wrote: the Python clients, GDAL, GeoPandas, DuckDB and
-# SedonaDB. Installs them under target/ on the first run. Arguments go to pytest.
+# Tests Quadlake against programs that others wrote: the Python clients, GDAL, GeoPandas, DuckDB,
+# SedonaDB, PostgreSQL, SeaweedFS's S3, Helm and a Kubernetes API server. Installs them on the first
+# run, and starts the servers on loopback. Arguments go to pytest.
 #
-#   QUADLAKE_PYTHON_ENV  a Python environment that has outside/requirements.txt already
-#   QUADLAKE_GDAL_ENV    a folder with bin/ogrinfo, from a GDAL that has the Parquet driver
-#   QUADLAKE_BIN         the binary to test, in place of a fresh dev build
+#   QUADLAKE_PYTHON_ENV     a Python environment that has outside/requirements.txt already
+#   QUADLAKE_GDAL_ENV       a folder whose bin/ has GDAL with its Parquet driver, and PostGIS
+#   QUADLAKE_OPS_ENV        a folder whose bin/ has weed, etcd, kube-apiserver, kubectl and helm
+#   QUADLAKE_BIN            the binary to test, in place of a fresh dev build
+#   QUADLAKE_CATALOG_SUITE  with QUADLAKE_BIN, the catalog's `postgres` test binary, if it is to run
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
@@ -17,20 +20,37 @@ if [[ -z ${QUADLAKE_PYTHON_ENV:-} ]] && ! cmp -s $requirements "$python_env/requ
     cp $requirements "$python_env/requirements.txt"
 fi
 
-gdal_env=${QUADLAKE_GDAL_ENV:-$target/outside/gdal}
-if [[ -z ${QUADLAKE_GDAL_ENV:-} && ! -e $gdal_env/installed ]]; then
+# Installs packages from conda-forge in a folder, unless it has exactly these already.
+conda_install() {
+    local folder=$1
+    shift
+    [[ -e $folder/installed && $(<"$folder/installed") == "$*" ]] && return
     if ! command -v micromamba >/dev/null; then
-        echo "GDAL comes from conda-forge: install micromamba, or set QUADLAKE_GDAL_ENV." >&2
+        echo "These come from conda-forge, so install micromamba: $*" >&2
         exit 1
     fi
-    rm -rf "$gdal_env"
-    micromamba create --yes --quiet --prefix "$gdal_env" --override-channels --channel conda-forge \
-        libgdal-core=3.12 libgdal-arrow-parquet=3.12
-    touch "$gdal_env/installed"
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$folder/installed"
+}
+
+if [[ -z ${QUADLAKE_GDAL_ENV:-} ]]; then
+    QUADLAKE_GDAL_ENV=$target/outside/gis
+    # Under root, PostgreSQL runs as nobody, who may not be able to enter the repository.
+    ((EUID != 0)) || QUADLAKE_GDAL_ENV=/var/cache/quadlake-tests/gis
+    conda_install "$QUADLAKE_GDAL_ENV" libgdal-core=3.12 libgdal-arrow-parquet=3.12 postgis=3.6
+fi
+if [[ -z ${QUADLAKE_OPS_ENV:-} ]]; then
+    QUADLAKE_OPS_ENV=$target/outside/ops
+    conda_install "$QUADLAKE_OPS_ENV" seaweedfs=4.18 etcd=3.4 kubernetes-server=1.34 \
+        kubernetes-client=1.34 kubernetes-helm=4.2
 fi
 
 if [[ -z ${QUADLAKE_BIN:-} ]]; then
     cargo build --workspace --locked
+    QUADLAKE_BIN=$target/debug/quadlake
+    QUADLAKE_CATALOG_SUITE=$(cargo test --workspace --locked --test postgres --no-run --message-format json |
+        sed -n 's/.*"executable":"\([^"]*\/postgres-[^"]*\)".*/\1/p')
 fi
-export QUADLAKE_BIN=${QUADLAKE_BIN:-$target/debug/quadlake} QUADLAKE_GDAL_ENV=$gdal_env
+export QUADLAKE_BIN QUADLAKE_CATALOG_SUITE QUADLAKE_GDAL_ENV QUADLAKE_OPS_ENV
 exec "$python_env/bin/python" -m pytest integration-tests/outside "$@"

@@ -19,9 +19,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     files.sort();
 
+    let mut compiler = protox::Compiler::new([root])?;
+    compiler.include_source_info(true).include_imports(true);
+    compiler.open_files(files)?;
+    // For gRPC reflection.
+    let descriptors = Path::new(&std::env::var("OUT_DIR")?).join("descriptors.bin");
+    std::fs::write(descriptors, compiler.encode_file_descriptor_set())?;
+
     tonic_prost_build::configure()
         .bytes(".")
         .build_transport(false)
-        .compile_fds(protox::compile(files, [root])?)?;
+        .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

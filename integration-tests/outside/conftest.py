@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from cluster import Cluster, make_certificates
+from fault_proxy import FaultProxy
+from programs import Postgres, SeaweedS3
 from pyarrow import flight
 from sample import grid_table, put
 
@@ -84,6 +87,35 @@ def server(grid_server: tuple[str, int]) -> str:
 def client(server: str) -> Iterator[flight.FlightClient]:
     with flight.connect(server) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SeaweedS3]:
+    with SeaweedS3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(s3: SeaweedS3) -> Iterator[FaultProxy]:
+    with FaultProxy(s3.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return make_certificates(tmp_path_factory.mktemp("tls"))
+
+
+@pytest.fixture
+def cluster(tmp_path: Path) -> Iterator[Cluster]:
+    with Cluster(tmp_path) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

@@ -46,9 +46,13 @@ pub struct Description {
     pub result: Option<SchemaRef>,
 }
 
-/// The error for a statement or a request that names a table which the warehouse does not have.
+/// The error for a statement or a request that names a table which the warehouse does not have,
+/// or which the caller may not read.
 pub fn unknown_table(name: impl Display) -> quadlake_rpc::Error {
-    quadlake_rpc::Error::NotFound(format!("there is no table named {name}"))
+    let caller = quadlake_rpc::Caller::current();
+    let refusal = caller.require(quadlake_rpc::Right::Read, &name.to_string());
+    (refusal.err())
+        .unwrap_or_else(|| quadlake_rpc::Error::NotFound(format!("there is no table named {name}")))
 }
 
 impl Engine {

@@ -60,7 +60,7 @@ impl Error {
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let mut message = error.to_string();
+        let mut message = crate::redact(&error.to_string());
         if message.len() > MAX_STATUS_MESSAGE_BYTES {
             message.truncate(message.floor_char_boundary(MAX_STATUS_MESSAGE_BYTES));
             message.push_str("...");

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::server::NamedService;
-use tower::{Service, ServiceExt};
+use tower::Service;
 
 use crate::{Channel, Error};
 
@@ -51,7 +51,7 @@ impl<S: NamedService> Service<http::Request<Body>> for Forward<S> {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+    fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
         let path = request.uri().path();
         let is_called = |method| path == format!("/{}/{method}", S::NAME);
         if self
@@ -61,11 +61,13 @@ impl<S: NamedService> Service<http::Request<Body>> for Forward<S> {
             let refusal = Error::PermissionDenied(format!("{path} is not open to clients"));
             return Box::pin(std::future::ready(Ok(Status::from(refusal).into_http())));
         }
-        let response = self.target.clone().oneshot(request);
+        // The target hears from this server who the caller is, and never sees the client's token.
+        request.headers_mut().remove(http::header::AUTHORIZATION);
+        let response = self.target.clone().send(request);
         Box::pin(async move {
             Ok(response
                 .await
-                .unwrap_or_else(|error| Status::from_error(error).into_http()))
+                .unwrap_or_else(|error| Status::from(error).into_http()))
         })
     }
 }

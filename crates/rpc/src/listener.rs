@@ -1,26 +1,56 @@
-//! The server's end of the network: the loopback rule, health, and shutdown.
+//! The server's end of the network: what it takes to listen, health, reflection and shutdown.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::{TcpListener, lookup_host};
+use tokio::sync::watch;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tonic_reflection::server::Builder as Reflection;
 
-use crate::channel::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
-use crate::{Error, Result, describe_error};
+use crate::auth::Tokens;
+use crate::gate::Gate;
+use crate::network::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
+use crate::{Error, Result, ServerTls, TokenSources, describe_error};
 
-/// A bound loopback port.
-#[derive(Debug)]
+const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(1);
+
+/// Long, as a client's program may keep its network thread busy.
+const PING_TIME: Duration = Duration::from_secs(60);
+
+/// What stands between a listener and its clients. The default, nothing, is only for loopback.
+#[derive(Debug, Clone, Default)]
+pub struct Protection {
+    pub tokens: TokenSources,
+    pub tls: Option<ServerTls>,
+    /// The operator's word that a service mesh encrypts the connections.
+    pub tls_by_mesh: bool,
+}
+
+/// A bound port.
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
+    server: Server,
+    protection: Protection,
+    tokens: Option<Tokens>,
+    services: Vec<&'static str>,
 }
 
 impl Listener {
-    /// Binds `HOST:PORT`, where port 0 picks a free one. Nothing authenticates clients, so any
-    /// address but a loopback one is refused.
+    /// Binds a loopback `HOST:PORT` for anyone to call. Port 0 picks a free one.
     pub async fn bind(address: &str) -> Result<Self> {
+        Self::bind_protected(address, Protection::default()).await
+    }
+
+    /// Binds `HOST:PORT`. An address off loopback is refused without tokens and encryption.
+    pub async fn bind_protected(address: &str, protection: Protection) -> Result<Self> {
         let candidates: Vec<SocketAddr> = lookup_host(address)
             .await
             .map_err(|error| {
@@ -29,64 +59,143 @@ impl Listener {
                 ))
             })?
             .collect();
+        let tokens = protection.tokens.load()?;
         if !candidates.iter().all(|address| address.ip().is_loopback()) {
-            return Err(Error::PermissionDenied(format!(
-                "refusing to listen on {address}: the server does not authenticate clients, so it \
-                 listens only on a loopback address such as 127.0.0.1"
-            )));
+            let is_encrypted = protection.tls.is_some() || protection.tls_by_mesh;
+            check_exposure(address, tokens.is_some(), is_encrypted)?;
         }
+        let server = server(protection.tls.as_ref())?;
         let failed = |error| Error::Unavailable(format!("cannot listen on {address}: {error}"));
         let socket = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
-        let address = socket.local_addr().map_err(failed)?;
-        Ok(Self { socket, address })
+        let listener = Self {
+            address: socket.local_addr().map_err(failed)?,
+            socket,
+            server,
+            protection,
+            tokens,
+            services: Vec::new(),
+        };
+        Ok(listener.pinging_after(PING_TIME))
     }
 
-    /// The address that clients connect to: `grpc://HOST:PORT`.
+    /// Names the services that health checks may ask about and that reflection lists.
+    pub fn offering(self, services: Vec<&'static str>) -> Self {
+        Self { services, ..self }
+    }
+
+    /// Hangs up on a client that has frozen or vanished, and so frees its work, after twice `time`.
+    pub fn pinging_after(self, time: Duration) -> Self {
+        let server = self.server.http2_keepalive_interval(Some(time));
+        let server = server.http2_keepalive_timeout(Some(time));
+        Self { server, ..self }
+    }
+
+    /// The address that clients connect to: `grpc[+tls]://HOST:PORT`.
     pub fn url(&self) -> String {
-        format!("grpc://{}", self.address)
+        let tls = self.protection.tls.as_ref().map_or("", |_| "+tls");
+        format!("grpc{tls}://{}", self.address)
     }
 
-    /// Serves `routes` and `grpc.health.v1` until `shutdown` is ready and the open calls have ended.
+    /// Serves `routes`, health, reflection and metrics, until `shutdown` is ready and the open
+    /// calls have ended.
     pub async fn serve(self, routes: Routes, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let (_reporter, health) = tonic_health::server::health_reporter();
+        let (mut reporter, health) = tonic_health::server::health_reporter();
+        for name in &self.services {
+            (reporter.set_service_status(name, ServingStatus::Serving)).await;
+        }
+        let shutdown = async {
+            shutdown.await;
+            for name in self.services.iter().chain(&[""]) {
+                (reporter.set_service_status(name, ServingStatus::NotServing)).await;
+                // This ends the streams of those who watch, which would hold up the drain.
+                reporter.clear_service_status(name).await;
+            }
+        };
+        let tls = self.protection.tls.as_ref();
+        let gate = Gate {
+            routes: with_reflection(routes.add_service(health), &self.services)?.prepare(),
+            needs_certificate: tls.is_some_and(|tls| tls.client_authority.is_some()),
+            tokens: (self.tokens).map(|tokens| follow(self.protection.tokens.clone(), tokens)),
+        };
         // The builder's own `tcp_nodelay` does not reach a listener that is handed to it.
         let incoming = TcpIncoming::from(self.socket).with_nodelay(Some(true));
-        Server::builder()
-            .initial_stream_window_size(STREAM_WINDOW_BYTES)
-            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-            .max_frame_size(FRAME_BYTES)
-            .add_routes(routes.add_service(health))
-            .serve_with_incoming_shutdown(incoming, shutdown)
+        (self.server)
+            .serve_with_incoming_shutdown(gate, incoming, shutdown)
             .await
             .map_err(|error| Error::Internal(describe_error(&error)))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use tonic_health::pb::HealthCheckRequest;
-    use tonic_health::pb::health_check_response::ServingStatus;
-    use tonic_health::pb::health_client::HealthClient;
-
-    use super::*;
-    use crate::Channel;
-
-    #[tokio::test]
-    async fn only_loopback_addresses_are_bound() {
-        for address in ["0.0.0.0:0", "[::]:0"] {
-            let error = Listener::bind(address).await.unwrap_err();
-            assert!(matches!(error, Error::PermissionDenied(_)), "{error}");
-        }
-    }
-
-    #[tokio::test]
-    async fn a_server_reports_its_health() {
-        let listener = Listener::bind("127.0.0.1:0").await.unwrap();
-        let url = listener.url();
-        tokio::spawn(listener.serve(Routes::default(), std::future::pending()));
-
-        let mut client = HealthClient::new(Channel::connect(&url).await.unwrap());
-        let health = client.check(HealthCheckRequest::default()).await.unwrap();
-        assert_eq!(health.get_ref().status(), ServingStatus::Serving);
-    }
+fn check_exposure(address: &str, has_tokens: bool, is_encrypted: bool) -> Result<()> {
+    let tokens = "tokens (--tokens-file, QUADLAKE_TOKENS or --token)";
+    let tls = "TLS (--tls-cert and --tls-key, or --tls-by-mesh if a service mesh provides it)";
+    let missing = match (has_tokens, is_encrypted) {
+        (true, true) => return Ok(()),
+        (false, true) => tokens.into(),
+        (true, false) => tls.into(),
+        (false, false) => format!("{tokens} and {tls}"),
+    };
+    Err(Error::PermissionDenied(format!(
+        "refusing to listen on {address}, which is not a loopback address, without {missing}"
+    )))
 }
+
+fn server(tls: Option<&ServerTls>) -> Result<Server> {
+    let server = Server::builder()
+        .accept_http1(true)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .max_frame_size(FRAME_BYTES);
+    let Some(tls) = tls else { return Ok(server) };
+    server.tls_config(tls.config()?).map_err(|error| {
+        Error::InvalidArgument(format!(
+            "cannot serve TLS with {} and {}: {}",
+            tls.identity.certificate.display(),
+            tls.identity.key.display(),
+            describe_error(&error)
+        ))
+    })
+}
+
+fn with_reflection(routes: Routes, services: &[&str]) -> Result<Routes> {
+    let reflection = || {
+        let described = (services.iter().copied()).filter(|name| name.starts_with("quadlake."));
+        let builder = Reflection::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .with_service_name("grpc.health.v1.Health");
+        described.fold(builder, Reflection::with_service_name)
+    };
+    let failed = |error| Error::Internal(format!("cannot describe the services: {error}"));
+    Ok(routes
+        .add_service(reflection().build_v1().map_err(failed)?)
+        .add_service(reflection().build_v1alpha().map_err(failed)?))
+}
+
+/// Keeps the tokens up with their file, so that one can be added or revoked without a restart.
+fn follow(sources: TokenSources, tokens: Tokens) -> watch::Receiver<Arc<Tokens>> {
+    let (latest, receiver) = watch::channel(Arc::new(tokens));
+    if sources.file.is_some() {
+        std::thread::spawn(move || {
+            let mut last_error = None;
+            while !latest.is_closed() {
+                std::thread::sleep(REREAD_TOKENS_EVERY);
+                match sources.load() {
+                    Ok(tokens) => {
+                        latest.send_replace(Arc::new(tokens.unwrap_or_default()));
+                        last_error = None;
+                    }
+                    Err(error) if last_error.as_ref() == Some(&error) => {}
+                    Err(error) => {
+                        tracing::error!(%error, "the tokens stay as they were");
+                        last_error = Some(error);
+                    }
+                }
+            }
+        });
+    }
+    receiver
+}
+
+#[cfg(test)]
+mod tests;

@@ -12,7 +12,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use url::Url;
 
-use crate::{Error, Result};
+use crate::{Error, Result, open_url};
 
 /// The object that names the warehouse's catalog.
 const CATALOG_ID_OBJECT: &str = "catalog.id";
@@ -57,22 +57,6 @@ impl fmt::Display for Location {
             Self::Remote(url) => url.fmt(formatter),
         }
     }
-}
-
-/// Opens the store behind an `s3://`, `gs://` or `az://` URL, with the credentials in the usual
-/// environment variables, and gives the URL's path within it.
-pub fn open_url(url: &Url) -> Result<(Arc<dyn ObjectStore>, Path)> {
-    let settings = std::env::vars_os()
-        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)))
-        .filter(|(key, _)| {
-            ["AWS_", "GOOGLE_", "AZURE_"]
-                .iter()
-                .any(|p| key.starts_with(p))
-        })
-        .map(|(key, value)| (key.to_ascii_lowercase(), value));
-    let (store, path) = object_store::parse_url_opts(url, settings)
-        .map_err(|error| Error::InvalidArgument(format!("cannot open {url}: {error}")))?;
-    Ok((store.into(), path))
 }
 
 /// An open warehouse. Cheap to clone.

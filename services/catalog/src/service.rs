@@ -1,6 +1,7 @@
 //! The catalog's gRPC face.
 
 use quadlake_rpc::v1::{self, catalog_server};
+use quadlake_rpc::{Caller, Right};
 use tonic::{Request, Response, Status};
 
 use crate::retry::{READ_TIME, WRITE_TIME, retrying};
@@ -24,13 +25,25 @@ impl catalog_server::Catalog for Catalog {
         &self,
         request: Request<v1::ListTablesRequest>,
     ) -> Reply<v1::ListTablesResponse> {
-        Ok(retrying(READ_TIME, || self.tables(request.get_ref()))
-            .await?
-            .into())
+        let (caller, mut request) = (Caller::current(), request.into_inner());
+        // A client goes on after the last name that it got, so no page but the last may be empty.
+        loop {
+            let mut page = retrying(READ_TIME, || self.tables(&request)).await?;
+            request.after_name = page
+                .tables
+                .last()
+                .map(|t| t.name.clone())
+                .unwrap_or_default();
+            page.tables.retain(|t| caller.may(Right::Read, &t.name));
+            if !page.more || !page.tables.is_empty() {
+                return Ok(page.into());
+            }
+        }
     }
 
     async fn get_table(&self, request: Request<v1::GetTableRequest>) -> Reply<v1::Table> {
         let name = &request.get_ref().name;
+        Caller::current().require(Right::Read, name)?;
         Ok(retrying(READ_TIME, || self.table(name)).await?.into())
     }
 
@@ -38,6 +51,7 @@ impl catalog_server::Catalog for Catalog {
         &self,
         request: Request<v1::GetChangesRequest>,
     ) -> Reply<v1::GetChangesResponse> {
+        Caller::current().require(Right::Read, &request.get_ref().name)?;
         Ok(retrying(READ_TIME, || self.changes(request.get_ref()))
             .await?
             .into())
@@ -55,12 +69,14 @@ impl catalog_server::Catalog for Catalog {
         &self,
         request: Request<v1::GetHistoryRequest>,
     ) -> Reply<v1::GetHistoryResponse> {
+        Caller::current().require(Right::Read, &request.get_ref().name)?;
         Ok(retrying(READ_TIME, || self.history(request.get_ref()))
             .await?
             .into())
     }
 
     async fn pin_snapshot(&self, request: Request<v1::PinSnapshotRequest>) -> Reply<v1::Table> {
+        Caller::current().require(Right::Read, &request.get_ref().name)?;
         Ok(retrying(WRITE_TIME, || self.pin(request.get_ref()))
             .await?
             .into())

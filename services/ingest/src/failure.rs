@@ -44,6 +44,11 @@ impl From<WriteError> for Failure {
         let kind = match &error {
             _ if error.is_invalid_input() => Error::InvalidArgument,
             WriteError::Cancelled => Error::Cancelled,
+            WriteError::Store(_) => Error::Unavailable,
+            // The last parts of an upload fail in this guise.
+            WriteError::Io(io) if io.get_ref().is_some_and(|e| e.is::<object_store::Error>()) => {
+                Error::Unavailable
+            }
             _ => Error::Internal,
         };
         Self(kind(error.to_string()))

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use quadlake_layout::{FileSummary, GeoParquetVersion, SortBy, WriteOptions, write_table};
 use quadlake_rpc::v1::load_request::Step;
-use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadRequest, LoadSummary};
-use quadlake_rpc::{Error, table_prefix};
+use quadlake_rpc::v1::{CommitMode, LoadOptions, LoadProgress, LoadRequest, LoadSummary};
+use quadlake_rpc::{Caller, Error, Right, table_prefix};
 use tokio::sync::watch;
 use tonic::Streaming;
 
@@ -43,6 +43,11 @@ impl IngestService {
         };
         let options = start.options.unwrap_or_default();
         let prefix = table_prefix(&options.table)?;
+        let right = match options.mode() {
+            CommitMode::Replace => Right::Admin,
+            _ => Right::Write,
+        };
+        Caller::current().require(right, &options.table)?;
         let existing = existing_table(&self.catalog, &options).await?;
         let input = match start.sources.is_empty() {
             true => Input::from_client(requests, &options).await?,

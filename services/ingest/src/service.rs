@@ -5,7 +5,7 @@ use futures::stream::BoxStream;
 use quadlake_rpc::v1::ingest_server::{Ingest, IngestServer};
 use quadlake_rpc::v1::load_response::Event;
 use quadlake_rpc::v1::{LoadProgress, LoadRequest, LoadResponse};
-use quadlake_rpc::{CatalogClient, Error, MAX_MESSAGE_BYTES, Warehouse};
+use quadlake_rpc::{CatalogClient, Error, MAX_MESSAGE_BYTES, Warehouse, in_current_call};
 use tokio::sync::watch;
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -53,7 +53,8 @@ impl Ingest for IngestService {
         // Only the latest progress is kept, so a client that reads none holds nothing up.
         let (progress, latest) = watch::channel(LoadProgress::default());
         // A task of its own, so that a hang-up cannot stop a load between commit and clean-up.
-        let load = tokio::spawn(self.clone().run(request.into_inner(), progress));
+        let load = self.clone().run(request.into_inner(), progress);
+        let load = tokio::spawn(in_current_call(load));
         let outcome = async {
             match load.await {
                 Ok(Ok(summary)) => Ok(Event::Summary(summary)),

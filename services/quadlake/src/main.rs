@@ -4,21 +4,25 @@ mod allocator;
 mod commands;
 mod flight_sql;
 mod local_files;
+mod logging;
+mod operation;
 mod output;
+mod security;
 mod services;
 mod settings;
 mod signals;
 mod statements;
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
-use tracing_subscriber::EnvFilter;
+use quadlake_rpc::{describe_error, redact};
 
 use crate::commands::Command;
+use crate::logging::Logged;
 use crate::settings::Settings;
 use crate::signals::Interrupted;
 
@@ -40,12 +44,13 @@ struct Cli {
 
 fn main() -> ExitCode {
     allocator::keep_freed_memory();
-    let matches = ignore_empty_variables(Cli::command()).get_matches();
+    let matches = ignore_empty_variables(Cli::command()).try_get_matches();
+    let matches = matches.unwrap_or_else(|usage| exit_with_usage(&usage));
     let Err(error) = run(&matches) else {
         return ExitCode::SUCCESS;
     };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
-        usage.exit();
+        exit_with_usage(usage);
     }
     if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
@@ -54,12 +59,22 @@ fn main() -> ExitCode {
         return interrupted.exit_code();
     }
     // With standard error closed as well, the exit code is all that is left to say.
-    let _ = writeln!(
-        std::io::stderr(),
-        "error: {}",
-        quadlake_rpc::describe_error(error.as_ref())
-    );
+    let message = redact(&describe_error(error.as_ref()));
+    if !error.is::<Logged>() {
+        let _ = writeln!(std::io::stderr(), "error: {message}");
+    }
     ExitCode::FAILURE
+}
+
+/// clap quotes a wrong value, which may be a URL with a password.
+fn exit_with_usage(usage: &clap::Error) -> ! {
+    let text = usage.to_string();
+    let redacted = redact(&text);
+    if redacted == text {
+        usage.exit();
+    }
+    let _ = write!(std::io::stderr(), "{redacted}");
+    std::process::exit(usage.exit_code())
 }
 
 /// `QUADLAKE_SERVER= quadlake ...` is how a shell unsets a variable for one command.
@@ -75,14 +90,10 @@ fn ignore_empty_variables(command: clap::Command) -> clap::Command {
 fn run(matches: &ArgMatches) -> Result<()> {
     let mut cli = Cli::from_arg_matches(matches)?;
     cli.settings.choose_target(matches)?;
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_env("QUADLAKE_LOG")
-                .unwrap_or_else(|_| "error,quadlake=warn".into()),
-        )
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+    cli.settings.client.outbound().install();
+    if !matches!(cli.command, Command::Serve(_)) {
+        logging::start_for_command();
+    }
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(THREAD_STACK_BYTES)

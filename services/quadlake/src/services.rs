@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use quadlake_catalog::Catalog;
 use quadlake_ingest::{Access, IngestConfig, IngestService};
-use quadlake_query::{QueryConfig, QueryService};
+use quadlake_query::{Limits, QueryConfig, QueryService};
 use quadlake_rpc::{CatalogClient, Channel, Location, Warehouse};
 use tonic::service::Routes;
 
@@ -13,6 +13,8 @@ use crate::settings::{CatalogLocation, Settings};
 pub struct Storage {
     pub warehouse: Warehouse,
     pub catalog: Channel,
+    /// What the services built here allow their clients.
+    pub limits: Limits,
 }
 
 impl Storage {
@@ -24,6 +26,7 @@ impl Storage {
         let storage = Self {
             warehouse,
             catalog: open_catalog(&catalog).await?,
+            limits: Limits::default(),
         };
         let catalog_id = storage.check_pairing().await?;
         storage.warehouse.claim(&catalog_id).await?;
@@ -43,6 +46,7 @@ impl Storage {
         let storage = Self {
             warehouse,
             catalog: open_catalog(&catalog).await?,
+            limits: Limits::default(),
         };
         storage.check_pairing().await?;
         Ok(Some(storage))
@@ -53,6 +57,7 @@ impl Storage {
         Ok(Self {
             warehouse: Warehouse::open(&Location::Remote("memory:///".parse()?))?,
             catalog: in_process(Catalog::in_memory().await?),
+            limits: Limits::default(),
         })
     }
 
@@ -78,14 +83,15 @@ impl Storage {
             memory_limit,
             access,
         };
-        Routes::new(IngestService::new(catalog, self.warehouse.clone(), config).into_server())
+        let server = IngestService::new(catalog, self.warehouse.clone(), config).into_server();
+        Routes::new(server.max_decoding_message_size(self.limits.message_bytes))
     }
 
     /// Hands writes to `ingest`.
     pub fn query_service(&self, ingest: Channel, config: QueryConfig) -> Result<Routes> {
         let catalog = CatalogClient::new(self.catalog.clone());
         let service = QueryService::new(catalog, self.warehouse.clone(), ingest, config)?;
-        Ok(Routes::new(service.into_server()))
+        Ok(Routes::new(service.with_limits(self.limits).into_server()))
     }
 }
 
@@ -120,7 +126,8 @@ async fn open_catalog(location: &CatalogLocation) -> Result<Channel> {
     Ok(match location {
         CatalogLocation::Sqlite(path) => in_process(Catalog::open(path).await?),
         CatalogLocation::Postgres(url) => in_process(Catalog::connect(url).await?),
-        CatalogLocation::Service(address) => Channel::connect(address).await?,
+        // The first call waits for a catalog that is still starting.
+        CatalogLocation::Service(address) => Channel::connect_lazy(address)?,
     })
 }
 
@@ -129,6 +136,7 @@ fn in_process(catalog: Catalog) -> Channel {
 }
 
 /// Where a command's clients lead: to a server, or to services in this process.
+#[allow(clippy::large_enum_variant, reason = "a command has one")]
 pub enum Connection {
     Remote(Channel),
     Embedded {

@@ -1,11 +1,14 @@
 //! The flags that every command takes.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadlake_rpc::Location;
+
+use crate::security::ClientFlags;
 
 /// The default catalog's file, inside the warehouse.
 const CATALOG_FILE: &str = "catalog.sqlite";
@@ -27,13 +30,16 @@ pub struct Settings {
     #[arg(long, global = true, env = "QUADLAKE_CATALOG", value_name = "URL", value_parser = parse_catalog, hide_env_values = true)]
     catalog: Option<CatalogLocation>,
 
-    /// Use the server at grpc://HOST:PORT in place of a warehouse
+    /// Use the server at grpc[+tls]://HOST:PORT in place of a warehouse
     #[arg(long, global = true, env = "QUADLAKE_SERVER", value_name = "URL")]
     pub server: Option<String>,
 
     /// Spill sorts and joins to disk past this size, such as 512MB or 4GiB
     #[arg(long, global = true, env = "QUADLAKE_MEMORY_LIMIT", value_name = "SIZE", value_parser = parse_size)]
     pub memory_limit: Option<usize>,
+
+    #[command(flatten)]
+    pub client: ClientFlags,
 }
 
 #[derive(Clone)]
@@ -85,7 +91,7 @@ pub fn refuse_flags(matches: &ArgMatches, ids: &[&str], reason: &str) -> Result<
 }
 
 fn parse_catalog(text: &str) -> Result<CatalogLocation> {
-    if text.starts_with("grpc://") {
+    if text.starts_with("grpc://") || text.starts_with("grpc+tls://") {
         return Ok(CatalogLocation::Service(text.into()));
     }
     if text.starts_with("postgres://") || text.starts_with("postgresql://") {
@@ -99,6 +105,15 @@ fn parse_catalog(text: &str) -> Result<CatalogLocation> {
             bail!("use sqlite:FILE, postgres://USER@HOST/DATABASE or grpc://HOST:PORT")
         }
         Some(path) => Ok(CatalogLocation::Sqlite(path.into())),
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    // Vacuum relies on no query running for longer.
+    const DAY: Duration = Duration::from_secs(86_400);
+    match humantime::parse_duration(text) {
+        Ok(time) if !time.is_zero() && time <= DAY => Ok(time),
+        _ => bail!("give a time with a unit, such as 500ms, 30s, 5m or 2h, of up to a day"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The gRPC service: it answers plain Flight, and passes Flight SQL's commands on.
 
 use std::pin::Pin;
+use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow_flight::flight_service_server::{FlightService, FlightServiceServer};
@@ -14,9 +15,10 @@ use datafusion::catalog::TableProvider;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use prost::Message;
 use quadlake_engine::client_schema;
-use quadlake_rpc::{CatalogClient, Channel, Error, MAX_MESSAGE_BYTES, Result, Warehouse};
+use quadlake_rpc::{CatalogClient, Channel, Error, Result, Warehouse, presented_token, telemetry};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::admission::{Admission, Limits};
 use crate::encode::schema_bytes;
 use crate::error::{catch_panic, from_engine};
 use crate::flight_sql::FlightSql;
@@ -32,6 +34,7 @@ pub(crate) type DataStream = ReplyStream<FlightData>;
 /// The public Flight endpoint of a warehouse.
 pub struct QueryService {
     sql: FlightSql,
+    admission: Admission,
 }
 
 impl QueryService {
@@ -45,12 +48,26 @@ impl QueryService {
         let node = Node::new(catalog, &warehouse, config)?;
         Ok(Self {
             sql: FlightSql { node, ingest },
+            admission: Admission::new(Limits::default()),
         })
+    }
+
+    /// Holds clients to these limits, and reports the use of them in the metrics.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        let pool = Arc::clone(self.sql.node.engine().task_context().memory_pool());
+        telemetry::register_gauge(
+            "quadlake_query_memory_bytes",
+            "Memory that running queries have reserved",
+            move || pool.reserved() as f64,
+        );
+        let admission = Admission::new(limits);
+        Self { admission, ..self }
     }
 
     /// The service, ready to be routed to.
     pub fn into_server(self) -> FlightServiceServer<Self> {
-        FlightServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES)
+        let message_bytes = self.admission.limits.message_bytes;
+        FlightServiceServer::new(self).max_decoding_message_size(message_bytes)
     }
 
     /// The columns and the ticket for a path `[table]`, or for a JSON ticket as a command.
@@ -109,25 +126,28 @@ impl FlightService for QueryService {
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
         if sql_command(&request.get_ref().cmd).is_some() {
-            return catch_panic(self.sql.get_flight_info(request)).await;
+            return self.admission.plan(self.sql.get_flight_info(request)).await;
         }
-        Ok(Response::new(
-            catch_panic(self.plain_info(request.into_inner())).await?,
-        ))
+        let info = async { Ok(Response::new(self.plain_info(request.into_inner()).await?)) };
+        self.admission.plan(info).await
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
-        let schema = catch_panic(self.schema(request.into_inner())).await?;
-        Ok(Response::new(SchemaResult { schema }))
+        let schema = async {
+            let schema = self.schema(request.into_inner()).await?;
+            Ok(Response::new(SchemaResult { schema }))
+        };
+        self.admission.plan(schema).await
     }
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<DataStream> {
         if sql_command(&request.get_ref().ticket).is_some() {
-            return catch_panic(self.sql.do_get(request)).await;
+            return self.admission.stream(self.sql.do_get(request)).await;
         }
         let node = &self.sql.node;
         let window = Window::parse(&request.get_ref().ticket)?;
-        Ok(data_stream(node.run(catch_panic(window.plan(node)).await?)))
+        let rows = async { Ok(data_stream(node.run(window.plan(node).await?))) };
+        self.admission.stream(rows).await
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
@@ -135,6 +155,10 @@ impl FlightService for QueryService {
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
+        // Closing and cancelling must work on a full server.
+        if request.get_ref().r#type == "CreatePreparedStatement" {
+            return self.admission.plan(self.sql.do_action(request)).await;
+        }
         catch_panic(self.sql.do_action(request)).await
     }
 
@@ -142,13 +166,18 @@ impl FlightService for QueryService {
         self.sql.list_actions(request).await
     }
 
+    /// A login with a token as its password, which the listener has checked, gets that token back.
     async fn handshake(
         &self,
-        _: Request<Streaming<HandshakeRequest>>,
+        request: Request<Streaming<HandshakeRequest>>,
     ) -> Reply<Self::HandshakeStream> {
-        Err(Status::unimplemented(
-            "the server takes no user name or password",
-        ))
+        let mut response = Response::new(stream::iter([Ok(HandshakeResponse::default())]).boxed());
+        if let Some(token) = presented_token(request.metadata().as_ref())
+            && let Ok(bearer) = format!("Bearer {}", String::from_utf8_lossy(&token)).parse()
+        {
+            response.metadata_mut().insert("authorization", bearer);
+        }
+        Ok(response)
     }
 
     async fn poll_flight_info(&self, _: Request<FlightDescriptor>) -> Reply<PollInfo> {

@@ -20,7 +20,7 @@ use arrow_flight::{
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use quadlake_engine::{Statement, client_schema};
-use quadlake_rpc::{Channel, Error};
+use quadlake_rpc::{Channel, Error, telemetry};
 use tonic::{Request, Response, Status};
 
 use crate::encode::{Messages, schema_bytes, schema_message};
@@ -28,7 +28,7 @@ use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
 use crate::handle::Handle;
 use crate::node::Node;
-use crate::{metadata, put};
+use crate::{metadata, put, trace};
 
 const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
 
@@ -39,7 +39,8 @@ pub(crate) struct FlightSql {
 
 impl FlightSql {
     async fn issue(&self, handle: Handle, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
-        let (ticket, schema) = self.node.issue(handle).await?;
+        let (mut ticket, schema) = self.node.issue(handle).await?;
+        ticket.traceparent = telemetry::current_trace();
         let ticket = TicketStatementQuery {
             statement_handle: ticket.to_bytes(),
         };
@@ -99,7 +100,8 @@ impl FlightSqlService for FlightSql {
         _: Request<Ticket>,
     ) -> Reply<DataStream> {
         let ticket = Handle::from_bytes(ticket.statement_handle)?;
-        Ok(data_stream(self.node.redeem(&ticket).await?))
+        let rows = trace::execute(ticket.traceparent.as_deref(), self.node.redeem(&ticket));
+        Ok(data_stream(rows.await?))
     }
 
     async fn do_action_create_prepared_statement(

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use datafusion::common::metadata::{FieldMetadata, ScalarAndMetadata};
 use datafusion::common::{DataFusionError, ScalarValue};
 use prost::Message;
-use quadlake_rpc::{Error, Result};
+use quadlake_rpc::{Caller, Error, Result};
 use uuid::Uuid;
 
 use crate::error::from_engine;
@@ -15,7 +15,7 @@ use crate::error::from_engine;
 /// All that it takes to run a statement, so that any node can, at any time.
 #[derive(Clone, Message)]
 pub(crate) struct Handle {
-    /// Random. The node that made the handle keeps its work under this key for a while.
+    /// The node that made the handle keeps its work under this key for a while.
     #[prost(bytes = "bytes", tag = "1")]
     pub(crate) id: Bytes,
     #[prost(string, tag = "2")]
@@ -23,6 +23,17 @@ pub(crate) struct Handle {
     /// An Arrow stream of one row, or nothing.
     #[prost(bytes = "bytes", tag = "3")]
     parameters: Bytes,
+    /// In a ticket, the trace of the call that issued it.
+    #[prost(string, optional, tag = "15")]
+    pub(crate) traceparent: Option<String>,
+}
+
+/// Random bytes, and then the caller's name. Whoever comes by another's ticket finds no work under
+/// it, and has the statement planned anew with their own rights.
+fn callers_id(random: &[u8]) -> Bytes {
+    [random, Caller::current().name().as_bytes()]
+        .concat()
+        .into()
 }
 
 impl Handle {
@@ -35,16 +46,15 @@ impl Handle {
     }
 
     pub(crate) fn with_new_id(self) -> Self {
-        let id = Bytes::copy_from_slice(Uuid::new_v4().as_bytes());
+        let id = callers_id(Uuid::new_v4().as_bytes());
         Self { id, ..self }
     }
 
     pub(crate) fn from_bytes(bytes: Bytes) -> Result<Self> {
-        let mut handle = Self::decode(bytes).map_err(|_| {
-            Error::InvalidArgument("this is not a handle that Quadlake gave out".into())
-        })?;
-        // As a key, the id outlives the request, whose whole buffer it would otherwise keep.
-        handle.id = Bytes::copy_from_slice(&handle.id);
+        let foreign =
+            || Error::InvalidArgument("this is not a handle that Quadlake gave out".into());
+        let mut handle = Self::decode(bytes).map_err(|_| foreign())?;
+        handle.id = callers_id(handle.id.get(..size_of::<Uuid>()).ok_or_else(foreign)?);
         Ok(handle)
     }
 

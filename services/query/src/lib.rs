@@ -3,6 +3,7 @@
 //! Three layers: `flight` is the gRPC service and plain Flight, `flight_sql` is the Flight SQL
 //! protocol, and `node` plans and runs statements on the right threads.
 
+mod admission;
 mod encode;
 mod error;
 mod flight;
@@ -13,11 +14,14 @@ mod node;
 mod pools;
 mod put;
 mod running;
+mod trace;
 mod weight;
 mod window;
 mod worker;
 
+pub use admission::Limits;
 pub use flight::QueryService;
 pub use node::QueryConfig;
 pub use quadlake_engine::distributed::{ClusterConfig, WorkerAddress};
 pub use worker::WorkerService;
+pub use trace::trace_engine_tasks;

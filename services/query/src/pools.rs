@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use quadlake_rpc::{Error, Result};
+use quadlake_rpc::{Error, Result, in_current_call};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,6 +33,7 @@ impl Pools {
         weight: Weight,
         work: impl Future<Output = T> + Send + 'static,
     ) -> AbortOnDropHandle<T> {
+        let work = in_current_call(work);
         AbortOnDropHandle::new(match weight {
             Weight::Light => tokio::spawn(work),
             Weight::Medium => self.medium.handle.spawn(work),

@@ -16,7 +16,7 @@ use datafusion::common::{DataFusionError, Result};
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 use quadlake_layout::read::Reader;
-use quadlake_rpc::{CatalogClient, Error, TableChanges};
+use quadlake_rpc::{Caller, CatalogClient, Error, Right, TableChanges};
 
 use file_index::FileTracker;
 use row_groups::RowGroupCache;
@@ -77,8 +77,11 @@ impl Tables {
     }
 
     /// The latest snapshot of the table of exactly this name. It is the same `Arc` for as long as
-    /// the table does not change.
+    /// the table does not change. A table that the caller may not read is as good as absent.
     pub async fn table(&self, name: &str) -> Result<Option<Arc<Table>>> {
+        if !Caller::current().may(Right::Read, name) {
+            return Ok(None);
+        }
         let slot = Arc::clone(self.known.lock().entry(name.to_owned()).or_default());
         let table = self.latest(name, &slot).await;
         if !matches!(table, Ok(Some(_))) && slot.lock().await.table.is_none() {

@@ -1,6 +1,5 @@
 //! `quadlake serve`: which services each role puts on its port.
 
-use std::io::{Write, stdout};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,18 +10,19 @@ use quadlake_query::{ClusterConfig, QueryConfig, WorkerAddress, WorkerService};
 use quadlake_rpc::v1::catalog_server::CatalogServer;
 use quadlake_rpc::v1::ingest_server::IngestServer;
 use quadlake_rpc::{Channel, Forward, Listener, Warehouse};
-use tokio::sync::Notify;
+use tonic::server::NamedService;
 use tonic::service::Routes;
 
+use crate::operation::Operation;
+use crate::security::ServerFlags;
 use crate::services::Storage;
 use crate::settings::{Settings, parse_size, refuse_flags};
-use crate::signals::stop_request;
 
 type CatalogForward = Forward<CatalogServer<Catalog>>;
 type IngestForward = Forward<IngestServer<IngestService>>;
 
-/// How long running calls may go on after a signal.
-const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// A worker's clients are services, which answer promptly unless they are gone.
+const WORKER_PING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Serve {
@@ -30,7 +30,7 @@ pub struct Serve {
     #[arg(value_enum, default_value_t = Role::All)]
     role: Role,
 
-    /// A loopback address. Port 0 picks a free port
+    /// Port 0 picks a free port. Any address but a loopback one needs tokens and TLS
     #[arg(
         long,
         env = "QUADLAKE_LISTEN",
@@ -65,6 +65,12 @@ pub struct Serve {
     /// Keep a query from the workers unless it scans this much [default: 32MB]
     #[arg(long, env = "QUADLAKE_WORKERS_FROM", value_name = "SIZE", value_parser = parse_size)]
     workers_from: Option<usize>,
+
+    #[command(flatten)]
+    security: ServerFlags,
+
+    #[command(flatten)]
+    operation: Operation,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -81,38 +87,47 @@ enum Role {
     Worker,
 }
 
+impl Role {
+    fn services(self) -> Vec<&'static str> {
+        const FLIGHT: &str = "arrow.flight.protocol.FlightService";
+        match self {
+            Self::All | Self::Query => vec![FLIGHT, IngestForward::NAME, CatalogForward::NAME],
+            Self::Catalog => vec![CatalogForward::NAME],
+            Self::Ingest => vec![IngestForward::NAME],
+            Self::Worker => vec![WorkerService::NAME],
+        }
+    }
+}
+
 impl Serve {
     pub fn check_flags(&self, matches: &ArgMatches) -> Result<(), clap::Error> {
         let unused: &[&str] = match self.role {
             Role::All => &["ingest"],
-            Role::Catalog => &["ingest", "allow_source", "memory_limit"],
+            Role::Catalog => &["ingest", "allow_source", "memory_limit", "max_message_size"],
             Role::Ingest => &["ingest"],
             Role::Query => &["allow_source"],
-            Role::Worker => &["ingest", "allow_source", "catalog"],
+            Role::Worker => &["ingest", "allow_source", "catalog", "max_message_size"],
         };
         if !matches!(self.role, Role::All | Role::Query) {
-            refuse_flags(matches, &["workers", "workers_from"], "in this role")?;
+            let for_queries = ["workers", "workers_from", "query_timeout", "max_queries"];
+            refuse_flags(matches, &for_queries, "in this role")?;
         }
         refuse_flags(matches, &["server"], "on a server; its address is --listen")?;
         refuse_flags(matches, unused, "in this role")
     }
 
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let listener = Listener::bind(&self.listen).await?;
-        let routes = self.routes(settings).await?;
-        let stop = stop_request()?;
-        writeln!(stdout(), "Quadlake is listening on {}", listener.url())?;
-
-        let stopping = Notify::new();
-        let deadline = async {
-            stop.await;
-            stopping.notify_one();
-            tokio::time::sleep(GRACE_PERIOD).await;
+        let role = self.role.to_possible_value().unwrap_or_default();
+        let start = async {
+            let protection = self.security.protection(&settings.client);
+            let mut listener = Listener::bind_protected(&self.listen, protection).await?;
+            if let Role::Worker = self.role {
+                listener = listener.pinging_after(WORKER_PING_TIME);
+            }
+            let routes = self.routes(settings).await?;
+            Ok((listener.offering(self.role.services()), routes))
         };
-        tokio::select! {
-            result = listener.serve(routes, stopping.notified()) => Ok(result?),
-            () = deadline => Ok(()),
-        }
+        self.operation.run(role.get_name(), start).await
     }
 
     async fn routes(&self, settings: &Settings) -> Result<Routes> {
@@ -123,7 +138,8 @@ impl Serve {
                 settings.memory_limit,
             )?));
         }
-        let storage = Storage::create(settings).await?;
+        let mut storage = Storage::create(settings).await?;
+        storage.limits = self.operation.limits();
         let memory_limit = settings.memory_limit;
         let ingest =
             || storage.ingest_service(Access::Under(self.allow_source.clone()), memory_limit);

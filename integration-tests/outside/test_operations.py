@@ -1,0 +1,130 @@
+"""A server's limits, its drain, and what it tells its operator."""
+
+import json
+import signal
+
+import pyarrow as pa
+import pytest
+from adbc_driver_flightsql import dbapi
+from cluster import Cluster, Service, window
+from programs import PATIENCE_SECONDS, wait_until
+from pyarrow import flight
+from sample import grid_table
+
+ENDLESS_WORK = "SELECT max(value % 7) FROM range(1000000000000)"
+ENDLESS_ROWS = "SELECT * FROM range(1000000000000)"
+RUNNING = "quadlake_running_queries"
+
+
+def ticket(server: Service, sql: str) -> flight.Ticket:
+    with server.cursor() as cursor:
+        [info], _ = cursor.adbc_execute_partitions(sql)
+    return flight.FlightInfo.deserialize(info).endpoints[0].ticket
+
+
+def test_a_query_ends_at_the_time_limit_even_if_nobody_reads_it(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--query-timeout", "2s")
+    with server.flight() as client:
+        streams = [client.do_get(ticket(server, sql)) for sql in (ENDLESS_WORK, ENDLESS_ROWS)]
+        wait_until(lambda: server.metric(RUNNING) == 0, "the queries to be dropped")
+        for stream in streams:
+            with pytest.raises(flight.FlightTimedOutError, match="--query-timeout"):
+                stream.read_all()
+    assert server.sql("SELECT 1") == [(1,)]
+
+
+def test_a_full_server_refuses_until_a_client_hangs_up(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--max-queries", "2")
+    tickets = [ticket(server, ENDLESS_ROWS) for _ in range(2)]
+    with server.flight() as client:
+        streams = [client.do_get(one) for one in tickets]
+        assert server.metric(RUNNING) == 2
+        with pytest.raises(dbapi.Error, match="--max-queries"):
+            server.sql("SELECT 1")
+        streams[0].cancel()
+        wait_until(lambda: server.metric(RUNNING) == 1, "the place to be freed")
+        assert server.sql("SELECT 1") == [(1,)]
+        streams[1].cancel()
+
+
+def test_a_large_message_is_refused(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--max-message-size", "1MB")
+    with pytest.raises(pa.ArrowException, match="the limit is: 1000000"):
+        server.put("t", pa.table({"a": ["x" * 1_100_000]}))
+    server.put("t", pa.table({"a": ["x" * 900_000]}))
+    assert server.sql("SELECT count(*) FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("SELECT '" + "x" * 2**20 + "'", "the limit is 1048576"),
+        ("SELECT " + "(" * 100 + "1" + ")" * 100, "nests too deeply"),
+        (f"SELECT ST_GeomFromText('{'GEOMETRYCOLLECTION(' * 99}')", "nested collections"),
+        ("SELECT cardinality(array_agg(value)) FROM range(1000000000)", "--memory-limit"),
+    ],
+    ids=["length", "depth", "geometry", "memory"],
+)
+def test_a_query_past_a_limit_fails_alone(cluster: Cluster, sql: str, cause: str) -> None:
+    server = cluster.serve("all", "--memory-limit", "64MB")
+    with pytest.raises(dbapi.Error, match=cause):
+        server.sql(sql)
+    assert server.sql("SELECT 1") == [(1,)]
+    wait_until(lambda: server.metric("quadlake_query_memory_bytes") == 0, "the memory")
+
+
+def test_sigterm_lets_a_read_and_a_write_finish(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--drain-time", f"{PATIENCE_SECONDS}s")
+    rows = grid_table().slice(0, 10)
+    with server.flight() as client:
+        # Far more than fits in the buffers between server and client.
+        reading = client.do_get(ticket(server, "SELECT * FROM range(10000000)"))
+        writer, reply = client.do_put(flight.FlightDescriptor.for_path("t"), rows.schema)
+        writer.write_table(rows)
+        wait_until(lambda: server.metric("quadlake_open_calls") == 2, "both calls")
+
+        server.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: "draining" in cluster.logs(), "the drain")
+        writer.write_table(rows)
+        writer.done_writing()
+        assert json.loads(reply.read().to_pybytes())["rows"] == 20
+        writer.close()
+        with pytest.raises(ConnectionError):
+            server.get("/healthz")
+        assert reading.read_all().num_rows == 10_000_000
+    assert server.process.wait(PATIENCE_SECONDS) == 0
+    assert "cutting off" not in cluster.logs()
+
+
+def test_a_drain_that_runs_out_ends_queries_with_an_error(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--drain-time", "200ms")
+    with server.flight() as client:
+        stream = client.do_get(ticket(server, ENDLESS_WORK))
+        server.process.send_signal(signal.SIGTERM)
+        with pytest.raises(flight.FlightError):
+            stream.read_all()
+    assert server.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_metrics_and_json_logs_record_calls(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--log-format", "json")
+    server.put("t", grid_table().slice(0, 10))
+    with server.flight() as client:
+        client.do_get(window("t")).read_all()
+        with pytest.raises(pa.ArrowInvalid):
+            client.do_get(flight.Ticket(b'{"a\\n": 1}')).read_all()
+    do_get = '{method="arrow.flight.protocol.FlightService/DoGet"'
+    wait_until(lambda: server.metric(f"quadlake_call_seconds_count{do_get}") == 2, "both calls")
+    assert server.metric(f'quadlake_calls_total{do_get},code="InvalidArgument"') == 1
+    assert server.metric("process_resident_memory_bytes") > 1e6
+    assert server.get("/quadlake.v1.Catalog/ListTables")[0] == 404
+
+    server.process.terminate()
+    server.process.wait()
+    lines = [json.loads(line) for line in cluster.logs().splitlines()]
+    assert lines[0]["address"] == server.url
+    [failed] = [line for line in lines if line.get("code") == "InvalidArgument"]
+    assert failed["method"].endswith("DoGet") and "ticket" in failed["error"]
+
+    failure = cluster.run("serve", "--log-format", "json", "--listen", "127.0.0.1")
+    assert failure.returncode == 1 and "HOST:PORT" in json.loads(failure.stderr)["error"]
