@@ -25,6 +25,9 @@ use crate::prune::{Condition, OpenGroup, Verdict};
 /// The most row groups that a partition has under way while it waits for the store.
 const READ_AHEAD: usize = 4;
 
+/// A scan of so few row groups asks for all of them at once, and so takes one round trip.
+const WINDOW_GROUPS: usize = 16;
+
 /// How long a partition and the operators above it may hold a thread before others get a turn.
 const TURN: Duration = Duration::from_millis(1);
 
@@ -81,9 +84,13 @@ impl Run {
         }
     }
 
-    /// Whether a partition can take one more row group without leaving another idle.
-    fn has_plenty(&self) -> bool {
-        self.next_group.load(Ordering::Relaxed) + self.spec.partitions <= self.spec.groups.len()
+    /// Whether a partition that is `reading` can take one more row group, and leave no other idle.
+    fn has_room(&self, reading: usize) -> bool {
+        let (groups, partitions) = (self.spec.groups.len(), self.spec.partitions);
+        if groups <= WINDOW_GROUPS {
+            return reading * partitions < groups;
+        }
+        reading < READ_AHEAD && self.next_group.load(Ordering::Relaxed) + partitions <= groups
     }
 
     async fn read(self: Arc<Self>, stored: Arc<StoredRowGroup>) -> Result<Option<RecordBatch>> {
@@ -156,7 +163,7 @@ impl Partition {
                 Poll::Ready(None) if self.start_reading() => {}
                 Poll::Ready(None) => return Poll::Ready(None),
                 Poll::Pending => {
-                    let has_room = self.reading.len() < READ_AHEAD && self.run.has_plenty();
+                    let has_room = self.run.has_room(self.reading.len());
                     if !(has_room && self.start_reading()) {
                         return Poll::Pending;
                     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Field, Fields};
 use bytes::Bytes;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, GetResultPayload, ObjectStore};
 use parquet::DecodeResult;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{
@@ -28,6 +28,8 @@ const PARSED_GROWTH: usize = 4;
 pub(super) struct Footer {
     /// The file's path, cheap to clone into a cache key.
     pub key: Arc<str>,
+    /// Whether each request for the file costs a round trip.
+    pub is_remote: bool,
     /// Without page indexes.
     pub metadata: ParquetMetaData,
     pub roots: Vec<Root>,
@@ -63,7 +65,10 @@ impl PageIndex {
 impl Footer {
     pub async fn fetch(store: &dyn ObjectStore, file: &StoredFile) -> Result<Self, Cause> {
         let tail_range = file.bytes.saturating_sub(file.footer_bytes)..file.bytes;
-        let tail = store.get_range(&file.path, tail_range.clone()).await?;
+        let range = GetOptions::new().with_range(Some(tail_range.clone()));
+        let tail = store.get_opts(&file.path, range).await?;
+        let is_remote = matches!(tail.payload, GetResultPayload::Stream(_));
+        let tail = tail.bytes().await?;
         if tail.len() as u64 != tail_range.end - tail_range.start {
             let cause = format!(
                 "it is shorter than the {} bytes that were written",
@@ -82,6 +87,7 @@ impl Footer {
         let metadata = decode(decoder, &tail_range, &tail)?;
         Ok(Self {
             key: file.path.as_ref().into(),
+            is_remote,
             roots: roots(&metadata),
             page_indexes: vec![OnceLock::new(); metadata.num_row_groups()],
             metadata,

@@ -17,6 +17,7 @@ use super::{Cause, ChunkKey, ReadError, Reader, StoredFile};
 
 /// Up to this size, reading too much costs less than a second request.
 const PREFETCH_BYTES: u64 = 256 << 10;
+const REMOTE_PREFETCH_BYTES: u64 = 4 << 20;
 
 /// What the reading of a row group has cost.
 #[derive(Debug, Clone, Copy, Default)]
@@ -128,11 +129,15 @@ impl<'a> RowGroupReader<'a> {
         for root in roots {
             self.plan(root, mask, &mut ranges);
         }
+        let little = match self.footer.is_remote {
+            true => REMOTE_PREFETCH_BYTES,
+            false => PREFETCH_BYTES,
+        };
         if ranges
             .iter()
             .map(|r| r.end.saturating_sub(r.start))
             .sum::<u64>()
-            <= PREFETCH_BYTES
+            <= little
         {
             self.fetch(ranges).await?;
         }

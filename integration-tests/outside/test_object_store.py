@@ -1,0 +1,102 @@
+"""A warehouse on a real S3 server."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cluster import Cluster, window
+from fault_proxy import FaultProxy
+from programs import SeaweedS3
+from pyarrow import flight
+from sample import GRID_SIDE, grid_table
+
+ON_S3 = pytest.mark.usefixtures("warehouse")
+
+
+@pytest.fixture
+def warehouse(cluster: Cluster, s3: SeaweedS3, proxy: FaultProxy) -> str:
+    location = s3.new_warehouse()
+    cluster.environment = s3.variables(proxy.port)
+    cluster.environment |= {"QUADLAKE_WAREHOUSE": location, "QUADLAKE_CATALOG": "sqlite:catalog"}
+    return location
+
+
+def heavy_grid() -> pa.Table:
+    """The grid with 160 bytes of noise in each row: 15 MB, whatever the compression."""
+    noise = np.random.default_rng(1).bytes(160 * GRID_SIDE**2)
+    column = pa.array([noise[at : at + 160] for at in range(0, len(noise), 160)])
+    return grid_table().append_column("noise", column)
+
+
+def test_a_large_file_goes_up_in_parts_and_windows_take_few_round_trips(
+    cluster: Cluster, warehouse: str, s3: SeaweedS3, proxy: FaultProxy
+) -> None:
+    rows = heavy_grid()
+    pq.write_table(rows, cluster.folder / "grid.parquet")
+    done = cluster.run("ingest", "grid", "grid.parquet", "--row-group-size", "4096")
+    assert done.returncode == 0, done.stderr
+    assert sum("partNumber=" in request.target for request in proxy.requests) >= 2
+    [file] = s3.list(f"{warehouse}/grid")
+    stored = pq.read_table(io.BytesIO(s3.read(file)), columns=["id", "noise"])
+    assert stored.sort_by("id").equals(rows.select(["id", "noise"]))
+
+    server = cluster.serve("query")
+    with server.flight() as client:
+        # One row, another, a few row groups' corners, and a strip across many.
+        for number, (x0, y0, x1, y1) in enumerate(
+            [(10, 10, 10, 10), (280, 20, 280, 20), (130, 130, 170, 170), (0, 250, 299, 280)]
+        ):
+            with proxy.round_trips() as trips:
+                found = client.do_get(window("grid", x0, y0, x1, y1)).read_all()
+            ids = [x * GRID_SIDE + y for x in range(x0, x1 + 1) for y in range(y0, y1 + 1)]
+            assert found.sort_by("id")["noise"].equals(rows.take(ids)["noise"])
+            assert len(trips) == (2 if number == 0 else 1), trips
+            assert all(request.range for trip in trips for request in trip)
+            if len(ids) == 1:
+                assert len(trips[-1]) == 1, "the columns' pages are merged into one range"
+        assert len(trips[0]) > 2, "row groups are fetched side by side"
+
+    with proxy.round_trips() as trips:
+        box = "ST_MakeEnvelope(60, 60, 90, 90)"
+        sql = f"SELECT count(noise) FROM grid WHERE ST_Intersects(geometry, {box})"
+        assert server.sql(sql) == [(31 * 31,)]
+    assert len(trips) == 1, trips
+
+
+def test_a_load_reads_its_source_from_the_bucket(cluster: Cluster, warehouse: str) -> None:
+    pq.write_table(grid_table().slice(0, 100), cluster.folder / "rows.parquet")
+    assert cluster.run("ingest", "first", "rows.parquet").returncode == 0
+    assert cluster.run("ingest", "second", f"{warehouse}/first/*.parquet").returncode == 0
+    assert cluster.run("sql", "--format=csv", "SELECT sum(id) n FROM second").stdout == "n\n4950\n"
+
+
+@ON_S3
+def test_a_warehouse_has_one_catalog(cluster: Cluster) -> None:
+    pq.write_table(pa.table({"a": [1]}), cluster.folder / "rows.parquet")
+    assert cluster.run("ingest", "t", "rows.parquet").returncode == 0
+    other = cluster.run("ingest", "t", "rows.parquet", "--catalog", "sqlite:other")
+    assert "belongs to catalog" in other.stderr
+
+
+@ON_S3
+def test_wrong_keys_are_refused_at_once_and_not_shown(cluster: Cluster, proxy: FaultProxy) -> None:
+    done = cluster.run("tables", AWS_SECRET_ACCESS_KEY="not-the-right-secret-key")
+    assert "403" in done.stderr and "not-the-right" not in done.stderr
+    assert len(proxy.requests) == 1
+
+    with proxy.faulty(lambda _: 403):
+        done = cluster.run("tables", AWS_SESSION_TOKEN="a-session-token-that-s3-quotes")
+    assert "session_token='***'" in done.stderr
+
+
+@ON_S3
+def test_a_failed_upload_commits_nothing(cluster: Cluster, proxy: FaultProxy) -> None:
+    server = cluster.serve("all", "--retry-for", "300ms")
+    with (
+        proxy.faulty(lambda request: 500 if "partNumber=" in request.target else None),
+        pytest.raises(flight.FlightUnavailableError, match="500"),
+    ):
+        server.put("grid", heavy_grid())
+    assert "grid" not in cluster.run("tables").stdout
