@@ -9,5 +9,5 @@ mod harness;
 mod loading;
 mod serving;
 mod sql_safety;
-mod workers;
 mod traces;
+mod workers;

@@ -17,6 +17,9 @@ use tonic::{Request, Response, Status};
 
 use crate::harness::{Lake, Target, points_geojson};
 
+const JOIN: &str =
+    "SELECT count(*) FROM points a JOIN points b ON ST_Intersects(a.geometry, b.geometry)";
+
 /// Keeps each span with the name of its service.
 #[derive(Clone, Default)]
 struct Collector(Arc<Mutex<Vec<(String, Span)>>>);
@@ -74,12 +77,15 @@ async fn a_trace_follows_a_query_and_a_load_across_services() {
     let serve = |args: &[&str]| lake.serve(&[args, &["--otlp-endpoint", &url]].concat());
     let catalog = serve(&["catalog"]);
     let ingest = serve(&["ingest", "--catalog", &catalog.url]);
-    let query = serve(&["query", "--catalog", &catalog.url, "--ingest", &ingest.url]);
+    let worker = serve(&["worker"]);
+    let others = ["--catalog", &catalog.url, "--ingest", &ingest.url];
+    let workers = ["--workers", &worker.url, "--workers-from", "1B"];
+    let query = serve(&[&["query"], &others[..], &workers].concat());
 
     query.run(&["ingest", "points", "points.geojson"]).success();
-    assert_eq!(query.rows("SELECT max(id + 1) FROM points"), ["10"]);
+    assert_eq!(query.rows(JOIN), ["10"]);
     // A server sends its last spans as it ends.
-    for server in [query, ingest, catalog] {
+    for server in [query, worker, ingest, catalog] {
         assert!(server.terminate().success());
     }
 
@@ -88,6 +94,7 @@ async fn a_trace_follows_a_query_and_a_load_across_services() {
             "/GetFlightInfo",
             &[
                 "quadlake-query execute",
+                "quadlake-worker worker.WorkerService/ExecuteTask",
                 "quadlake-catalog quadlake.v1.Catalog/GetChanges",
             ],
         ),

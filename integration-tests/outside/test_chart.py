@@ -66,6 +66,7 @@ def test_the_charts_pods_work_together(
         "tls": {"secret": "tls", "publicSecret": "tls"} if security == "tls" else {"byMesh": True},
         "listenHost": "$(POD_IP)",
         "port": free_port(),
+        "query": {"env": {"QUADLAKE_WORKERS_FROM": "1B"}},
     }
     kubernetes.must("helm", "install", security, CHART, "--values=-", stdin=json.dumps(values))
 
@@ -101,6 +102,9 @@ def test_the_charts_pods_work_together(
         query.put("grid", grid_table(), CLIENT_TOKEN)
         join = "SELECT count(*) FROM grid a JOIN grid b ON ST_Intersects(a.geometry, b.geometry)"
         assert query.sql(join, CLIENT_TOKEN) == [(GRID_SIDE**2,)]
+        plan = str(query.sql(f"EXPLAIN ANALYZE {join}", CLIENT_TOKEN))
+        assert f"127.0.0.1:{values['port']}" in plan, "the worker took no part"
+        assert SERVICE_TOKEN not in plan and s3.SECRET_KEY not in plan
         with pytest.raises(dbapi.Error, match="needs a token"):
             query.sql(join)
         for service in running.values():

@@ -66,8 +66,15 @@ fn from_cause(error: &(dyn StdError + 'static)) -> Error {
         if let Some(status) = cause.downcast_ref::<Status>() {
             return status.clone().into();
         }
-        if cause.is::<object_store::Error>() {
-            return Error::Unavailable(describe_error(error));
+        match cause.downcast_ref() {
+            // Asking again would not help.
+            Some(
+                object_store::Error::NotFound { .. } | object_store::Error::Precondition { .. },
+            ) => {
+                return Error::FailedPrecondition(describe_error(error));
+            }
+            Some(_) => return Error::Unavailable(describe_error(error)),
+            None => {}
         }
         if cause.is::<std::io::Error>()
             || cause.is::<parquet::errors::ParquetError>()

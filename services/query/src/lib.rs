@@ -23,5 +23,5 @@ pub use admission::Limits;
 pub use flight::QueryService;
 pub use node::QueryConfig;
 pub use quadlake_engine::distributed::{ClusterConfig, WorkerAddress};
-pub use worker::WorkerService;
 pub use trace::trace_engine_tasks;
+pub use worker::WorkerService;

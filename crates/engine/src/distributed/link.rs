@@ -17,9 +17,8 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::HeaderMap;
 use moka::sync::Cache;
-use quadlake_rpc::Error;
+use quadlake_rpc::{Error, NetworkChannel};
 use tokio::runtime::Handle;
-use tonic::transport::Channel as NetworkChannel;
 use url::Url;
 
 use super::attempt::Watch;
@@ -50,8 +49,7 @@ impl Channels {
     pub fn client(&self, url: &Url) -> quadlake_rpc::Result<Box<dyn WorkerChannel>> {
         let open = || {
             let _entered = self.runtime.enter();
-            quadlake_rpc::network_endpoint(&url[..url::Position::AfterPort])
-                .map(|e| e.connect_lazy())
+            NetworkChannel::lazy(&url[..url::Position::AfterPort], url.fragment())
         };
         let channel = self.open.try_get_with_by_ref(url, open);
         let channel = channel.map_err(Arc::unwrap_or_clone)?;

@@ -36,14 +36,16 @@ const FOOTER_SHARE: u64 = 8;
 #[error("cannot read {path}: {cause}")]
 pub struct ReadError {
     path: Path,
+    #[source]
     cause: Arc<Cause>,
 }
 
+/// A service tells a store that is away from a damaged file by these sources.
 #[derive(Debug, thiserror::Error)]
 enum Cause {
-    #[error(transparent)]
+    #[error("{0}")]
     Store(#[from] object_store::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Parquet(#[from] ParquetError),
     #[error(transparent)]
     Arrow(#[from] ArrowError),
