@@ -14,7 +14,7 @@ fn long_sql(server: &Server, sql: &str) -> Run {
 }
 
 #[test]
-fn only_reading_statements_run() {
+fn statements_reach_nothing_but_tables() {
     let lake = Lake::new();
     let server = server_with_a_table(&lake, &[]);
     lake.write("secret.csv", "word\nswordfish\n");
@@ -25,12 +25,9 @@ fn only_reading_statements_run() {
         &format!("COPY points TO '{copy}'"),
         &format!("COPY (SELECT 1) TO '{copy}' STORED AS CSV"),
         &format!("CREATE EXTERNAL TABLE s STORED AS CSV LOCATION '{secret}'"),
-        "CREATE TABLE t AS SELECT 1",
         "CREATE VIEW v AS SELECT 1",
         "SELECT 1 AS n INTO t",
-        "DROP TABLE points",
-        "INSERT INTO points SELECT * FROM points",
-        "UPDATE points SET id = 0",
+        "DROP SCHEMA public",
         "WITH d AS (DELETE FROM points RETURNING id) SELECT * FROM d",
         "SET datafusion.execution.batch_size = 1",
         "RESET datafusion.execution.batch_size",
@@ -42,6 +39,13 @@ fn only_reading_statements_run() {
                 .fails_with(&["not allowed"]);
         }
     }
+    server
+        .run(&["sql", "EXPLAIN ANALYZE DELETE FROM points"])
+        .fails_with(&["not allowed"]);
+    let sql = format!("CREATE TABLE t LOCATION '{copy}' AS SELECT 1");
+    server
+        .run(&["sql", &sql])
+        .fails_with(&["a table is made with"]);
     for table in [format!("'{secret}'"), format!("\"file://{secret}\"")] {
         let sql = format!("SELECT * FROM {table}");
         server

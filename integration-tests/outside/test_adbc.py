@@ -134,7 +134,7 @@ def test_a_whole_table(cursor: dbapi.Cursor) -> None:
         ("SELEC 1", AdbcStatusCode.INVALID_ARGUMENT, "syntax error"),
         ("SELECT nme FROM grid", AdbcStatusCode.INVALID_ARGUMENT, "No field named nme"),
         ("SELECT * FROM nowhere", AdbcStatusCode.NOT_FOUND, "there is no table named nowhere"),
-        ("DROP TABLE grid", AdbcStatusCode.INVALID_ARGUMENT, "not allowed"),
+        ("CREATE VIEW v AS SELECT 1", AdbcStatusCode.INVALID_ARGUMENT, "not allowed"),
     ],
 )
 def test_errors(cursor: dbapi.Cursor, sql: str, code: AdbcStatusCode, message: str) -> None:

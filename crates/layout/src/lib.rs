@@ -4,6 +4,7 @@
 //! files, which it describes in [`FileSummary`]s. `docs/format.md` describes the files.
 
 pub mod intervals;
+mod keys;
 pub mod leaves;
 pub mod lossy;
 pub mod read;
@@ -11,8 +12,9 @@ pub mod study;
 mod summary;
 mod write;
 
+pub use keys::{KeySet, can_be_key};
 pub use summary::{ColumnSummary, FileSummary, GeometrySummary, RowGroupSummary, Value};
 pub use write::{
     Codec, GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteError, WriteOptions,
-    check_schema, write_table,
+    check_schema, rewrite_file, write_table,
 };

@@ -15,7 +15,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use crate::v1::load_request::Step;
 use crate::v1::load_response::Event;
 use crate::v1::{self, LoadOptions, LoadProgress, LoadSummary, ingest_client};
-use crate::{Channel, Error, Result};
+use crate::{Channel, Error, MAX_MESSAGE_BYTES, Result};
 
 /// A client of the ingest service. Cheap to clone. Dropping the future of a load cancels it.
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ pub struct IngestClient(ingest_client::IngestClient<Channel>);
 
 impl IngestClient {
     pub fn new(channel: Channel) -> Self {
-        Self(ingest_client::IngestClient::new(channel))
+        Self(ingest_client::IngestClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
     }
 
     /// Has the server read these files, folders, globs or URLs.
@@ -68,6 +68,37 @@ impl IngestClient {
             .chain(data)
             .chain(stream::iter([Ok(Step::End(v1::LoadEnd {}))]));
         self.load(steps, progress).await
+    }
+
+    /// Drops, renames or restores a table, or changes its columns.
+    pub async fn alter(&self, table: &str, change: v1::alter_request::Change) -> Result<v1::Table> {
+        let (table, change) = (table.into(), Some(change));
+        let response = self
+            .0
+            .clone()
+            .alter(v1::AlterRequest { table, change })
+            .await?;
+        Ok(response.into_inner())
+    }
+
+    pub async fn compact(&self, table: &str, full: bool) -> Result<v1::CompactResponse> {
+        let table = table.into();
+        let response = self
+            .0
+            .clone()
+            .compact(v1::CompactRequest { table, full })
+            .await?;
+        Ok(response.into_inner())
+    }
+
+    pub async fn vacuum(&self, request: v1::VacuumRequest) -> Result<v1::VacuumResponse> {
+        Ok(self.0.clone().vacuum(request).await?.into_inner())
+    }
+
+    pub async fn files(&self, table: &str, snapshot: Option<u64>) -> Result<v1::ListFilesResponse> {
+        let table = table.into();
+        let request = v1::ListFilesRequest { table, snapshot };
+        Ok(self.0.clone().list_files(request).await?.into_inner())
     }
 
     async fn load(

@@ -14,6 +14,7 @@ mod gate;
 mod in_place;
 mod ingest_client;
 mod listener;
+mod load_options;
 mod mapping;
 mod network;
 mod outbound;

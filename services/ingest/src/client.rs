@@ -31,6 +31,15 @@ pub async fn load_paths(
     if rejects.is_none() && (server == Server::Embedded || urls == paths.len()) {
         return client.load_sources(options, paths.to_vec(), progress).await;
     }
+    if rejects.is_none() && options.in_place {
+        // The server is to read them from now on, so it must find them under the same names.
+        let absolute = |path: &String| match std::path::absolute(path) {
+            Ok(absolute) if !path.contains("://") => absolute.display().to_string(),
+            _ => path.clone(),
+        };
+        let sources = paths.iter().map(absolute).collect();
+        return client.load_sources(options, sources, progress).await;
+    }
     if rejects.is_none() && urls > 0 {
         return Err(Error::InvalidArgument(
             "with --server, one load takes either local paths or URLs, not both".into(),

@@ -2,11 +2,12 @@
 
 use quadlake_formats as formats;
 use quadlake_layout::WriteError;
+use quadlake_layout::read::ReadError;
 use quadlake_rpc::Error;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Failure(pub Error);
 
 impl Failure {
@@ -54,3 +55,29 @@ impl From<WriteError> for Failure {
         Self(kind(error.to_string()))
     }
 }
+
+impl From<object_store::Error> for Failure {
+    fn from(error: object_store::Error) -> Self {
+        Self(Error::Unavailable(format!(
+            "cannot use the warehouse: {error}"
+        )))
+    }
+}
+
+macro_rules! internal {
+    ($($cause:ty),*) => {$(
+        impl From<$cause> for Failure {
+            fn from(error: $cause) -> Self {
+                Self(Error::Internal(error.to_string()))
+            }
+        }
+    )*};
+}
+
+internal!(
+    ReadError,
+    arrow::error::ArrowError,
+    object_store::path::Error,
+    std::io::Error,
+    tokio::task::JoinError
+);

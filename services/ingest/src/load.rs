@@ -2,98 +2,180 @@
 
 use std::sync::Arc;
 
-use quadlake_layout::{FileSummary, GeoParquetVersion, SortBy, WriteOptions, write_table};
+use arrow::array::RecordBatch;
+use futures::{StreamExt, TryStreamExt, stream};
+use quadlake_layout::ProgressCallback;
 use quadlake_rpc::v1::load_request::Step;
-use quadlake_rpc::v1::{CommitMode, LoadOptions, LoadProgress, LoadRequest, LoadSummary};
-use quadlake_rpc::{Caller, Error, Right, table_prefix};
+use quadlake_rpc::v1::{
+    self, CommitMode, LoadOptions, LoadProgress, LoadRequest, LoadStart, LoadSummary,
+};
+use quadlake_rpc::{Caller, Error, Right, validate_request_id, validate_table_name};
 use tokio::sync::watch;
 use tonic::Streaming;
 
 use crate::IngestService;
+use crate::columns::complete;
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{Batches, Input};
 use crate::target::{Target, existing_table};
+use crate::write::batch_bytes;
 
-const MAX_ROW_GROUP_ROWS: u64 = 1_000_000_000;
+/// An append or an upsert of up to this size shares a commit with those that arrive with it.
+const SMALL_BYTES: usize = 1 << 20;
 
-impl IngestService {
-    /// The client has hung up once nothing receives `progress`.
-    pub(crate) async fn run(
-        self,
-        requests: Streaming<LoadRequest>,
-        progress: watch::Sender<LoadProgress>,
-    ) -> Result<LoadSummary> {
-        let (target, files) = tokio::select! {
-            written = self.write(requests, progress.clone()) => written?,
-            () = progress.closed() => {
-                return Err(Error::Cancelled("the client hung up".into()).into());
-            }
-        };
-        self.commit(target, files).await
+/// The client of a load, which has hung up once nothing receives its progress.
+#[derive(Clone)]
+pub(crate) struct Client(watch::Sender<LoadProgress>);
+
+impl Client {
+    /// Gives `work` up if the client hangs up first.
+    pub async fn waits_for<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.0.closed() => Err(Error::Cancelled("the client hung up".into()).into()),
+        }
     }
 
-    async fn write(
-        &self,
+    /// Tells the client of the rows that are written.
+    pub fn callback(&self) -> ProgressCallback {
+        let progress = self.0.clone();
+        Arc::new(move |so_far| progress.send_modify(|own| own.rows_written = so_far.rows_written))
+    }
+
+    fn counting(&self, batches: Batches, total_rows: Option<u64>) -> Batches {
+        let progress = self.0.clone();
+        let count = move |batch: &RecordBatch| {
+            progress.send_modify(|own| {
+                own.rows_read += batch.num_rows() as u64;
+                own.total_rows = total_rows;
+            });
+        };
+        batches.inspect_ok(count).boxed()
+    }
+}
+
+pub(crate) fn receipt(request_id: Option<&String>, rows: u64) -> Option<v1::Receipt> {
+    Some(v1::Receipt {
+        request_id: request_id?.clone(),
+        rows,
+        snapshot: 0,
+    })
+}
+
+impl IngestService {
+    pub(crate) async fn run_load(
+        self,
         mut requests: Streaming<LoadRequest>,
         progress: watch::Sender<LoadProgress>,
-    ) -> Result<(Target, Vec<FileSummary>)> {
+    ) -> Result<LoadSummary> {
         let first = requests.message().await.map_err(Error::from)?;
-        let Some(Step::Start(start)) = first.and_then(|request| request.step) else {
+        let Some(Step::Start(LoadStart { options, sources })) = first.and_then(|first| first.step)
+        else {
             return Err(Failure::invalid("a load must begin with `start`"));
         };
-        let options = start.options.unwrap_or_default();
-        let prefix = table_prefix(&options.table)?;
+        let options = options.unwrap_or_default();
+        validate_table_name(&options.table)?;
         let right = match options.mode() {
             CommitMode::Replace => Right::Admin,
             _ => Right::Write,
         };
         Caller::current().require(right, &options.table)?;
-        let existing = existing_table(&self.catalog, &options).await?;
-        let input = match start.sources.is_empty() {
-            true => Input::from_client(requests, &options).await?,
-            false => {
-                Input::from_sources(&start.sources, &self.config.access, &options, None).await?
+        if let Some(summary) = self.first_time(&options).await? {
+            // Some clients take an answer that comes before their last row for a failure.
+            let is_more = |request: LoadRequest| !matches!(request.step, Some(Step::End(_)));
+            while sources.is_empty() && requests.message().await.ok().flatten().is_some_and(is_more)
+            {
             }
+            return Ok(summary);
+        }
+        match self
+            .load_once(&options, sources, requests, Client(progress))
+            .await
+        {
+            // The load may have lost a race with its own twin.
+            Err(failure) => (self.first_time(&options).await.ok().flatten()).ok_or(failure),
+            summary => summary,
+        }
+    }
+
+    /// What came of an earlier load with this request id, if there was one.
+    async fn first_time(&self, options: &LoadOptions) -> Result<Option<LoadSummary>> {
+        let Some(id) = &options.request_id else {
+            return Ok(None);
         };
-        let target = Target::new(&options, existing, &input)?;
+        validate_request_id(id)?;
+        let Some(receipt) = self.catalog.receipt(&options.table, id).await? else {
+            return Ok(None);
+        };
+        Ok(Some(LoadSummary {
+            table: self.catalog.table(&options.table).await?,
+            rows: receipt.rows,
+            snapshot: receipt.snapshot,
+            already_committed: true,
+            ..Default::default()
+        }))
+    }
 
+    async fn load_once(
+        &self,
+        options: &LoadOptions,
+        sources: Vec<String>,
+        requests: Streaming<LoadRequest>,
+        client: Client,
+    ) -> Result<LoadSummary> {
+        let existing = existing_table(&self.catalog, options).await?;
+        if options.in_place {
+            return self
+                .load_in_place(options, existing, &sources, &client)
+                .await;
+        }
+        let input = client.waits_for(async {
+            match sources.is_empty() {
+                true => Input::from_client(requests, options).await,
+                false => Input::from_sources(&sources, &self.config.access, options, None).await,
+            }
+        });
+        let input = input.await?;
+        let (target, read_as) = Target::new(options, existing.as_ref(), input.schema())?;
         let total_rows = input.rows();
-        let mut write_options = self.write_options(&options, &target)?;
-        write_options.progress = Some(Arc::new(move |so_far| {
-            progress.send_replace(LoadProgress {
-                rows_read: so_far.rows_read,
-                rows_written: so_far.rows_written,
-                total_rows,
-            });
-        }));
-        let batches = input.read(&target.schema, &format!("table {:?}", target.name))?;
-        let (store, schema) = (self.warehouse.store(), target.schema.clone());
-        let files = write_table(store, &prefix, schema, batches, write_options).await?;
-        Ok((target, files))
-    }
+        let batches = client.counting(input.read(&read_as, &target.whose())?, total_rows);
+        if matches!(target.mode, CommitMode::Update | CommitMode::Delete) {
+            return self.change_rows(options, &target, batches, &client).await;
+        }
+        let schema = Arc::clone(&target.schema);
+        let mut batches = batches.map(move |batch| complete(&batch?, &schema)).boxed();
 
-    fn write_options(&self, options: &LoadOptions, target: &Target) -> Result<WriteOptions> {
-        let default = WriteOptions::default();
-        Ok(WriteOptions {
-            sort_by: target.sort_by.clone().map_or(SortBy::None, SortBy::Column),
-            row_group_rows: match options.row_group_rows {
-                None => default.row_group_rows,
-                Some(rows @ 1..=MAX_ROW_GROUP_ROWS) => rows as usize,
-                Some(_) => {
-                    return Err(Failure::invalid(format!(
-                        "the row group size must be from 1 to {MAX_ROW_GROUP_ROWS} rows"
-                    )));
-                }
-            },
-            memory_limit: self.config.memory_limit.unwrap_or(default.memory_limit),
-            covering: !options.no_covering,
-            version: match options.geoparquet_1_1 {
-                true => GeoParquetVersion::V1_1,
-                false => GeoParquetVersion::V2_0,
-            },
-            native: options.encoding() == "native",
-            codec: (options.codec.as_deref()).map_or(Ok(default.codec), str::parse)?,
-            ..default
-        })
+        let mut first = Vec::new();
+        if matches!(target.mode, CommitMode::Append | CommitMode::Upsert)
+            && client
+                .waits_for(read_if_small(&mut batches, &mut first))
+                .await?
+        {
+            let shared = self.write_in_group(target, first, options.request_id.as_ref());
+            return client.waits_for(shared).await;
+        }
+        let batches = stream::iter(first).map(Ok).chain(batches).boxed();
+        let lease = self.lease(&target.name).await?;
+        let outcome = async {
+            let staged = self.stage(&lease, &target, batches, Some(client.callback()));
+            let staged = client.waits_for(staged).await?;
+            let receipts = Vec::from_iter(receipt(options.request_id.as_ref(), staged.rows()));
+            self.publish(&lease, &target, staged, receipts).await
+        };
+        let outcome = outcome.await;
+        lease.end(outcome).await
     }
+}
+
+/// Moves batches to `first` until they are too many for a small load, and says if that was all.
+async fn read_if_small(batches: &mut Batches, first: &mut Vec<RecordBatch>) -> Result<bool> {
+    let mut bytes = 0;
+    while bytes <= SMALL_BYTES {
+        let Some(batch) = batches.try_next().await? else {
+            return Ok(true);
+        };
+        bytes += batch_bytes(&batch);
+        first.push(batch);
+    }
+    Ok(false)
 }

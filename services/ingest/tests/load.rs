@@ -1,10 +1,16 @@
 //! The protocol of a load, against a real server on loopback.
 
+#[allow(dead_code, reason = "its main")]
+#[path = "../../../clients/rust/append.rs"]
+mod append;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{ArrayRef, BinaryArray, Int32Array, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{
+    ArrayRef, BinaryArray, Date32Array, Float32Array, Int32Array, RecordBatch, StringViewArray,
+};
 use arrow::datatypes::{DataType, Field, Schema};
 use futures::{StreamExt, stream};
 use quadlake_catalog::Catalog;
@@ -13,7 +19,7 @@ use quadlake_geometry::field::GeometryType;
 use quadlake_geometry::{Coord, wkb};
 use quadlake_ingest::{Access, IngestConfig, IngestService};
 use quadlake_rpc::v1::load_options::Sort;
-use quadlake_rpc::v1::{CommitMode, LoadOptions, LoadSummary};
+use quadlake_rpc::v1::{CommitMode, LoadOptions, LoadSummary, VacuumRequest};
 use quadlake_rpc::{
     CatalogClient, Channel, Error, IngestClient, Listener, Location, Result, Warehouse,
 };
@@ -25,15 +31,20 @@ struct Fixture {
     folder: TempDir,
     catalog: CatalogClient,
     client: IngestClient,
+    url: String,
 }
 
 impl Fixture {
     async fn new() -> Self {
+        Self::with_memory(None).await
+    }
+
+    async fn with_memory(memory_limit: Option<usize>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let warehouse = Warehouse::open(&Location::Directory(folder.path().into())).unwrap();
         let catalog = Catalog::in_memory().await.unwrap().client();
         let config = IngestConfig {
-            memory_limit: None,
+            memory_limit,
             access: Access::Under(Vec::new()),
         };
         let service = IngestService::new(catalog.clone(), warehouse, config);
@@ -45,6 +56,7 @@ impl Fixture {
             folder,
             catalog,
             client,
+            url,
         }
     }
 
@@ -178,12 +190,8 @@ async fn an_append_matches_columns_by_name_type_and_crs() {
         &["\"g\"", "EPSG:4326", "EPSG:3857"],
     );
     assert_invalid(
-        append(with_wkt(Arc::new(Int64Array::from(vec![1])))).await,
-        &["\"n\"", "Int64", "Int32"],
-    );
-    assert_invalid(
-        append(points(1, None).project(&[1]).unwrap()).await,
-        &["\"n\"", "missing"],
+        append(with_wkt(Arc::new(Float32Array::from(vec![1.0])))).await,
+        &["\"n\"", "Float32", "Int32"],
     );
     assert_eq!((lake.rows().await, lake.files().len()), (Some(3), 3));
 }
@@ -267,4 +275,71 @@ async fn a_server_opens_no_source_unless_it_is_allowed_to() {
         matches!(result, Err(Error::PermissionDenied(_))),
         "{result:?}"
     );
+}
+
+#[tokio::test]
+async fn the_shipped_client_appends_once() {
+    let lake = Fixture::new().await;
+    for again in [false, true] {
+        let summary = append::add_places(&lake.url, "first".into()).await.unwrap();
+        assert_eq!(
+            (summary.already_committed, summary.table.unwrap().rows),
+            (again, 2)
+        );
+    }
+}
+
+#[tokio::test]
+async fn upserts_compaction_and_vacuum_leave_one_row_for_each_key() {
+    let lake = Fixture::new().await;
+    let upsert = LoadOptions {
+        key: Some("n".into()),
+        row_group_rows: Some(10),
+        ..mode(CommitMode::Upsert)
+    };
+    lake.load(upsert.clone(), vec![points(100, None)])
+        .await
+        .unwrap();
+    let racing = [(5, 1), (5, 1), (20, 10), (95, 10)];
+    let loads = racing
+        .map(|(first, rows)| lake.load(upsert.clone(), vec![points(105, None).slice(first, rows)]));
+    futures::future::try_join_all(loads).await.unwrap();
+    assert_eq!(lake.rows().await, Some(105));
+
+    assert_eq!(
+        lake.client.compact("t", false).await.unwrap().files_written,
+        1
+    );
+    let request = VacuumRequest {
+        table: None,
+        keep_ms: Some(0),
+        force: true,
+    };
+    assert_eq!(lake.client.vacuum(request).await.unwrap().unknown_count, 0);
+    assert_eq!(lake.files().len(), 1);
+    let all = lake.load(upsert, vec![points(105, None)]).await.unwrap();
+    assert_eq!((all.rows_removed, lake.rows().await), (105, Some(105)));
+}
+
+#[tokio::test]
+async fn periods_stay_apart_when_their_rows_do_not_fit_in_memory() {
+    let lake = Fixture::with_memory(Some(1 << 20)).await;
+    // Days from 1969-12-22 to 1970-02-09, and some rows with none.
+    let days = (0..60_000).map(|n| (n % 51 < 50).then_some(n % 51 - 10));
+    let days =
+        RecordBatch::try_from_iter([("day", Arc::new(Date32Array::from_iter(days)) as _)]).unwrap();
+    let options = LoadOptions {
+        partitioning: Some("day:month".parse().unwrap()),
+        ..mode(CommitMode::Create)
+    };
+    lake.load(options, vec![days; 3]).await.unwrap();
+    let files = lake
+        .catalog
+        .changes("t", 0)
+        .await
+        .unwrap()
+        .unwrap()
+        .added_files;
+    let rows: Vec<_> = files.iter().map(|file| file.rows / 3).collect();
+    assert_eq!(rows, [1176, 11_770, 36_470, 10_584]);
 }

@@ -77,14 +77,21 @@ impl Storage {
         Ok(id)
     }
 
-    pub fn ingest_service(&self, access: Access, memory_limit: Option<usize>) -> Routes {
+    pub fn ingest(&self, access: Access, memory_limit: Option<usize>) -> IngestService {
         let catalog = CatalogClient::new(self.catalog.clone());
         let config = IngestConfig {
             memory_limit,
             access,
         };
-        let server = IngestService::new(catalog, self.warehouse.clone(), config).into_server();
-        Routes::new(server.max_decoding_message_size(self.limits.message_bytes))
+        IngestService::new(catalog, self.warehouse.clone(), config)
+    }
+
+    pub fn ingest_routes(&self, service: IngestService) -> Routes {
+        Routes::new(
+            service
+                .into_server()
+                .max_decoding_message_size(self.limits.message_bytes),
+        )
     }
 
     /// Hands writes to `ingest`.
@@ -199,11 +206,17 @@ impl Connection {
     pub fn ingest(&self) -> Channel {
         match self {
             Self::Remote(server) => server.clone(),
+            // What was written to the stand-in would be lost.
+            Self::Embedded {
+                missing: Some(_), ..
+            } => Channel::in_process(Routes::default()),
             Self::Embedded {
                 storage,
                 memory_limit,
                 ..
-            } => Channel::in_process(storage.ingest_service(Access::Anywhere, *memory_limit)),
+            } => Channel::in_process(
+                storage.ingest_routes(storage.ingest(Access::Anywhere, *memory_limit)),
+            ),
         }
     }
 

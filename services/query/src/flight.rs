@@ -26,6 +26,7 @@ use crate::handle::Handle;
 use crate::node::{Node, QueryConfig};
 use crate::running::MessageStream;
 use crate::window::{Window, find_table};
+use crate::writes::Writer;
 
 pub(crate) type Reply<T> = Result<Response<T>, Status>;
 type ReplyStream<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
@@ -47,7 +48,11 @@ impl QueryService {
     ) -> Result<Self> {
         let node = Node::new(catalog, &warehouse, config)?;
         Ok(Self {
-            sql: FlightSql { node, ingest },
+            sql: FlightSql {
+                node,
+                writer: Writer::new(ingest.clone()),
+                ingest,
+            },
             admission: Admission::new(Limits::default()),
         })
     }

@@ -10,7 +10,8 @@ use arrow_flight::sql::{
     ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
     ActionCreatePreparedStatementRequest, ActionCreatePreparedStatementResult, Any,
     CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
-    CommandGetTables, CommandPreparedStatementQuery, CommandStatementQuery, CommandStatementUpdate,
+    CommandGetTables, CommandPreparedStatementQuery, CommandPreparedStatementUpdate,
+    CommandStatementIngest, CommandStatementQuery, CommandStatementUpdate,
     DoPutPreparedStatementResult, ProstMessageExt, SqlInfo, TicketStatementQuery,
 };
 use arrow_flight::{
@@ -19,7 +20,7 @@ use arrow_flight::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use quadlake_engine::{Statement, client_schema};
+use quadlake_engine::{Statement, Write, client_schema};
 use quadlake_rpc::{Channel, Error, telemetry};
 use tonic::{Request, Response, Status};
 
@@ -28,6 +29,7 @@ use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
 use crate::handle::Handle;
 use crate::node::Node;
+use crate::writes::{Parameters, Writer, parameter_rows};
 use crate::{metadata, put, trace};
 
 const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
@@ -35,10 +37,31 @@ const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
 pub(crate) struct FlightSql {
     pub(crate) node: Node,
     pub(crate) ingest: Channel,
+    pub(crate) writer: Writer,
 }
 
 impl FlightSql {
-    async fn issue(&self, handle: Handle, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+    async fn update(&self, sql: &str, executions: Vec<Parameters>) -> Result<i64, Status> {
+        let Some(write) = Write::parse(sql).map_err(from_engine)? else {
+            Statement::parse(sql).map_err(from_engine)?;
+            return Err(Status::invalid_argument(
+                "this statement returns rows; run it as a query",
+            ));
+        };
+        Ok(self.node.write(&self.writer, write, executions).await? as i64)
+    }
+
+    async fn issue(
+        &self,
+        mut handle: Handle,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        // A write runs now, since its ticket may be redeemed twice or never.
+        if let Some(write) = Write::parse(&handle.sql).map_err(from_engine)? {
+            let values = handle.parameters().map_err(from_engine)?;
+            let rows = self.node.write(&self.writer, write, vec![values]).await?;
+            handle = Handle::new(format!("SELECT {rows} AS count"));
+        }
         let (mut ticket, schema) = self.node.issue(handle).await?;
         ticket.traceparent = telemetry::current_trace();
         let ticket = TicketStatementQuery {
@@ -160,10 +183,32 @@ impl FlightSqlService for FlightSql {
         command: CommandStatementUpdate,
         _: Request<PeekableFlightDataStream>,
     ) -> Result<i64, Status> {
-        Statement::parse(&command.query).map_err(from_engine)?;
-        Err(Status::invalid_argument(
-            "this statement returns rows; run it as a query",
-        ))
+        self.update(&command.query, vec![Vec::new()]).await
+    }
+
+    async fn do_put_prepared_statement_update(
+        &self,
+        command: CommandPreparedStatementUpdate,
+        request: Request<PeekableFlightDataStream>,
+    ) -> Result<i64, Status> {
+        let handle = Handle::from_bytes(command.prepared_statement_handle)?;
+        let mut executions = Vec::new();
+        for batch in put::parameters(request.into_inner()).await? {
+            executions.extend(parameter_rows(&batch)?);
+        }
+        let write = Write::parse(&handle.sql).map_err(from_engine)?;
+        if executions.is_empty() && write.is_none_or(|write| write.parameter_count() == 0) {
+            executions.push(Vec::new());
+        }
+        self.update(&handle.sql, executions).await
+    }
+
+    async fn do_put_statement_ingest(
+        &self,
+        command: CommandStatementIngest,
+        request: Request<PeekableFlightDataStream>,
+    ) -> Result<i64, Status> {
+        Ok(put::ingest(self.ingest.clone(), self.node.tables(), command, request).await? as i64)
     }
 
     /// A path in place of a command arrives here.
@@ -172,7 +217,7 @@ impl FlightSqlService for FlightSql {
         request: Request<PeekableFlightDataStream>,
         _: Any,
     ) -> Reply<<Self as FlightService>::DoPutStream> {
-        let result = put::append(self.ingest.clone(), request.into_inner()).await?;
+        let result = put::append(self.ingest.clone(), request).await?;
         Ok(Response::new(stream::iter([Ok(result)]).boxed()))
     }
 

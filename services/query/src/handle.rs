@@ -87,11 +87,18 @@ impl Handle {
         let Some(row) = reader.next().transpose()?.filter(|row| row.num_rows() == 1) else {
             return Ok(Vec::new());
         };
-        std::iter::zip(row.columns(), row.schema_ref().fields())
+        Self::values_of(&row, 0)
+    }
+
+    pub(crate) fn values_of(
+        batch: &RecordBatch,
+        row: usize,
+    ) -> Result<Vec<ScalarAndMetadata>, DataFusionError> {
+        std::iter::zip(batch.columns(), batch.schema_ref().fields())
             .map(|(column, field)| {
                 let metadata = Some(FieldMetadata::new_from_field(field)).filter(|m| !m.is_empty());
                 Ok(ScalarAndMetadata::new(
-                    ScalarValue::try_from_array(column, 0)?,
+                    ScalarValue::try_from_array(column, row)?,
                     metadata,
                 ))
             })

@@ -18,6 +18,7 @@ mod trace;
 mod weight;
 mod window;
 mod worker;
+mod writes;
 
 pub use admission::Limits;
 pub use flight::QueryService;
@@ -25,3 +26,4 @@ pub use node::QueryConfig;
 pub use quadlake_engine::distributed::{ClusterConfig, WorkerAddress};
 pub use trace::trace_engine_tasks;
 pub use worker::WorkerService;
+pub use writes::creates_table;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use datafusion::catalog::SchemaProvider;
 use datafusion::physical_plan::ExecutionPlan;
@@ -15,7 +15,7 @@ use moka::sync::Cache;
 use parking_lot::Mutex;
 use quadlake_engine::catalog::Tables;
 use quadlake_engine::distributed::{Cluster, ClusterConfig};
-use quadlake_engine::{Description, Engine, Query, Statement, client_schema, session};
+use quadlake_engine::{Description, Engine, Query, Statement, Write, client_schema, session};
 use quadlake_rpc::{CatalogClient, Result};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -24,6 +24,7 @@ use crate::handle::Handle;
 use crate::pools::Pools;
 use crate::running::{MessageStream, Planned, Running, cancelled};
 use crate::weight::Weight;
+use crate::writes::{Parameters, Writer};
 
 /// How long, and for how many statements, work waits for a client's next call.
 const KEEP_FOR: Duration = Duration::from_secs(30);
@@ -112,8 +113,28 @@ impl Node {
         &self.engine
     }
 
+    /// Runs a statement that changes a table, and counts the rows.
+    pub(crate) async fn write(
+        &self,
+        writer: &Writer,
+        write: Write,
+        executions: Vec<Parameters>,
+    ) -> Result<u64> {
+        let work = writer
+            .clone()
+            .run(Arc::clone(&self.engine), write, executions);
+        self.pools.run(Weight::Heavy, work).await
+    }
+
     /// Checks and describes a statement.
     pub(crate) async fn prepare(&self, handle: &Handle) -> Result<Description> {
+        if let Some(write) = Write::parse(&handle.sql).map_err(from_engine)? {
+            let parameter = |number| Field::new(format!("${number}"), DataType::Null, true);
+            let parameters =
+                Schema::new(Vec::from_iter((1..=write.parameter_count()).map(parameter)));
+            let result = None;
+            return Ok(Description { parameters, result });
+        }
         let statement = Arc::new(Statement::parse(&handle.sql).map_err(from_engine)?);
         let (engine, parsed) = (Arc::clone(&self.engine), Arc::clone(&statement));
         let work = async move {

@@ -4,6 +4,8 @@
 //! answer is an immutable [`Table`], which is how a query keeps to one snapshot.
 
 mod file_index;
+mod lookup;
+mod mapped;
 mod row_groups;
 mod schema_provider;
 mod table;
@@ -19,6 +21,7 @@ use quadlake_layout::read::Reader;
 use quadlake_rpc::{Caller, CatalogClient, Error, Right, TableChanges};
 
 use file_index::FileTracker;
+pub(crate) use mapped::MappedReader;
 use row_groups::RowGroupCache;
 pub(crate) use row_groups::StoredRowGroup;
 use schema_provider::TableSchemaProvider;
@@ -88,6 +91,19 @@ impl Tables {
             self.known.lock().remove(name);
         }
         table
+    }
+
+    /// A table as it was at a snapshot. It stays readable for longer than a query may run.
+    pub async fn table_at(&self, name: &str, snapshot: u64) -> Result<Option<Arc<Table>>> {
+        if !Caller::current().may(Right::Read, name) {
+            return Ok(None);
+        }
+        let (changes, mut known) = (
+            self.catalog.snapshot(name, snapshot).await,
+            Known::default(),
+        );
+        self.apply(&mut known, changes.map_err(external)?)?;
+        Ok(known.table)
     }
 
     async fn latest(

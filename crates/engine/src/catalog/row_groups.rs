@@ -6,17 +6,20 @@ use datafusion::common::Result;
 use object_store::path::Path;
 use prost::Message;
 use quadlake_layout::read::StoredFile;
-use quadlake_rpc::{CatalogClient, v1};
+use quadlake_rpc::v1::mapped_column::Source;
+use quadlake_rpc::{CatalogClient, FILE_COLUMN, POSITION_COLUMN, v1};
 
 use super::external;
 use crate::prune::Stats;
 
 /// A row group, where it lies and what it holds.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct StoredRowGroup {
     pub file: Arc<StoredFile>,
     pub index: usize,
     pub summary: v1::RowGroup,
+    /// Absent if the file has just the table's columns.
+    pub mapping: Option<Arc<v1::FileMapping>>,
 }
 
 impl StoredRowGroup {
@@ -29,7 +32,20 @@ impl StoredRowGroup {
     }
 }
 
-type FileRowGroups = Arc<[Arc<StoredRowGroup>]>;
+pub(super) type FileRowGroups = Arc<[Arc<StoredRowGroup>]>;
+
+/// The same row groups, with the columns that give each row's address.
+pub(super) fn with_addresses(file: &v1::DataFile, groups: &FileRowGroups) -> FileRowGroups {
+    let mut mapping = file.mapping.clone().unwrap_or_default();
+    mapping.push(FILE_COLUMN, Source::Constant(file.id.to_string()));
+    mapping.push(POSITION_COLUMN, Source::Position(true));
+    let mapping = Arc::new(mapping);
+    let addressed = |group: &Arc<StoredRowGroup>| StoredRowGroup {
+        mapping: Some(Arc::clone(&mapping)),
+        ..StoredRowGroup::clone(group)
+    };
+    groups.iter().map(addressed).map(Arc::new).collect()
+}
 
 /// Row groups by the ids of their file and of the table's schema, neither of which ever changes.
 #[derive(Debug)]
@@ -72,12 +88,14 @@ impl RowGroupCache {
                 bytes: files[i].bytes,
                 footer_bytes: files[i].footer_length,
             });
+            let mapping = files[i].mapping.clone().map(Arc::new);
             let group = |(index, summary)| {
                 let file = Arc::clone(&file);
                 Arc::new(StoredRowGroup {
                     file,
                     index,
                     summary,
+                    mapping: mapping.clone(),
                 })
             };
             let groups: FileRowGroups = summaries.into_iter().enumerate().map(group).collect();

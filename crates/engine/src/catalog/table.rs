@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
@@ -15,11 +15,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::is_geometry;
 use quadlake_layout::read::Reader;
-use quadlake_rpc::v1;
+use quadlake_rpc::{FILE_COLUMN, POSITION_COLUMN, v1};
 
 use super::external;
 use super::file_index::FileIndex;
-use super::row_groups::RowGroupCache;
+use super::lookup::Lookup;
+use super::row_groups::{RowGroupCache, with_addresses};
 use crate::prune::{Filter, Stats, Verdict};
 use crate::scan::{ScanExec, Source, amount};
 
@@ -69,6 +70,23 @@ impl Table {
         }
     }
 
+    /// The same rows with two more columns, by which an update or a delete names them.
+    pub(crate) fn with_addresses(&self) -> Self {
+        let Source { schema, reader, .. } = self.source.as_ref();
+        let address = |name| Arc::new(Field::new(name, DataType::UInt64, true));
+        let mut fields = schema.fields().to_vec();
+        fields.extend([FILE_COLUMN, POSITION_COLUMN].map(address));
+        let (files, row_groups) = (self.files.clone(), Arc::clone(&self.row_groups));
+        let schema = Arc::new(Schema::new(fields));
+        Self::new(
+            self.summary.clone(),
+            schema,
+            files,
+            row_groups,
+            Arc::clone(reader),
+        )
+    }
+
     /// The commit that gave the table this state.
     pub fn snapshot(&self) -> u64 {
         self.summary.snapshot
@@ -103,7 +121,9 @@ impl Table {
             None => None,
         };
         let filter = Filter::window(schema, geometry, &bbox)?;
-        let scan = self.plan(projection, filter, None, partitions).await?;
+        let scan = self
+            .plan(projection, filter, None, None, partitions)
+            .await?;
         Ok(Arc::new(scan))
     }
 
@@ -112,6 +132,7 @@ impl Table {
         &self,
         projection: Option<Vec<usize>>,
         filter: Filter,
+        lookup: Option<Lookup>,
         enough: Option<usize>,
         partitions: usize,
     ) -> Result<ScanExec> {
@@ -121,15 +142,31 @@ impl Table {
         files.retain(|file| possible(Stats::of_file(file)));
         keep_enough(&mut files, enough, |file| file.rows);
 
-        let files = self
+        let mut loaded = self
             .row_groups
             .load(&files, self.summary.schema_id())
             .await?;
-        let groups = files.iter().flat_map(|groups| groups.iter());
+        if self
+            .source
+            .schema
+            .fields()
+            .last()
+            .is_some_and(|last| last.name() == POSITION_COLUMN)
+        {
+            loaded = (files
+                .iter()
+                .zip(&loaded)
+                .map(|(f, groups)| with_addresses(f, groups)))
+            .collect();
+        }
+        let groups = loaded.iter().flat_map(|groups| groups.iter());
         let mut groups = groups
             .filter(|group| possible(group.stats()))
             .cloned()
             .collect();
+        if let Some(lookup) = lookup {
+            groups = lookup.prune(&self.source.reader, groups).await?;
+        }
         keep_enough(&mut groups, enough, |group| group.summary.rows);
 
         let kept = amount(&groups);
@@ -202,7 +239,9 @@ impl TableProvider for Table {
         let filter = Filter::new(&self.source.schema, exprs)?;
         let enough = limit.filter(|_| filters.is_empty());
         let partitions = session.config().target_partitions();
-        let scan = self.plan(projection.cloned(), filter, enough, partitions);
+        let key = (self.summary.key()).and_then(|key| self.source.schema.field_with_name(key).ok());
+        let lookup = key.and_then(|key| Lookup::of(key, filters));
+        let scan = self.plan(projection.cloned(), filter, lookup, enough, partitions);
         Ok(Arc::new(scan.await?))
     }
 }

@@ -9,18 +9,18 @@ use datafusion::common::Result;
 use futures::future::BoxFuture;
 use quadlake_geometry::Shape;
 use quadlake_geometry::field::WkbArray;
-use quadlake_layout::read::{RowBoxes, RowGroupReader, any_selected};
+use quadlake_layout::read::{RowBoxes, any_selected};
 
 use super::stats::{Boxes, Values};
 use super::{BoxFilter, Condition, Expression, Spatial, Stats, Verdict};
-use crate::catalog::external;
+use crate::catalog::{MappedReader, external};
 
 /// The rows of a group by which to judge whether a box filter is worth applying to the rest.
 const BOX_SAMPLE: usize = 32;
 
 /// A row group that is being read. Masks have one bit for each of its rows.
 pub(crate) struct OpenGroup<'a> {
-    pub reader: RowGroupReader<'a>,
+    pub reader: MappedReader<'a>,
     pub stats: Stats<'a>,
     pub schema: &'a Schema,
 }
@@ -74,7 +74,7 @@ impl<'a> OpenGroup<'a> {
     /// The masked rows of these columns.
     pub async fn read(&mut self, columns: &[usize], mask: &BooleanBuffer) -> Result<Vec<ArrayRef>> {
         let fields = self.fields(columns);
-        self.reader.read(&fields, mask).await.map_err(external)
+        self.reader.read(&fields, mask).await
     }
 
     /// Offers the reader all that testing the masked rows and returning `columns` may need.
@@ -107,7 +107,7 @@ impl<'a> OpenGroup<'a> {
         }
         let (values, coverings) = (self.fields(&values), self.fields(&coverings));
         let prefetch = self.reader.prefetch(&values, &coverings, mask);
-        prefetch.await.map_err(external)
+        prefetch.await
     }
 
     /// The masked rows that the page index cannot rule out. Reads nothing.
@@ -228,7 +228,7 @@ impl<'a> OpenGroup<'a> {
             return Ok(None);
         }
         let boxes = self.reader.read_boxes(self.schema.field(column), mask);
-        boxes.await.map_err(external)
+        boxes.await
     }
 
     async fn test_boxes(

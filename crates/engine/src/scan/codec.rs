@@ -42,6 +42,7 @@ impl ScanExec {
             path: groups[0].file.path.to_string(),
             bytes: groups[0].file.bytes,
             footer_length: groups[0].file.footer_bytes,
+            mapping: groups[0].mapping.as_deref().cloned(),
             row_groups: groups.iter().map(row_group).collect(),
         };
         Ok(ScanNode {
@@ -83,10 +84,12 @@ impl ScanExec {
                 bytes: file.bytes,
                 footer_bytes: file.footer_length,
             });
+            let mapping = file.mapping.map(Arc::new);
             for group in file.row_groups {
                 let missing = || internal_datafusion_err!("a scan's row group has no summary");
                 groups.push(Arc::new(StoredRowGroup {
                     file: Arc::clone(&stored),
+                    mapping: mapping.clone(),
                     index: group.index as usize,
                     summary: group.summary.ok_or_else(missing)?,
                 }));

@@ -19,7 +19,7 @@ use futures::{FutureExt, Stream, StreamExt};
 
 use super::metrics::ScanMetrics;
 use super::{ScanExec, Spec};
-use crate::catalog::{StoredRowGroup, external};
+use crate::catalog::{MappedReader, StoredRowGroup};
 use crate::prune::{Condition, OpenGroup, Verdict};
 
 /// The most row groups that a partition has under way while it waits for the store.
@@ -104,8 +104,7 @@ impl Run {
         if hint.verdict(stats) == Verdict::None {
             return Ok(None);
         }
-        let reader = source.reader.open(&stored.file, stored.index).await;
-        let reader = reader.map_err(external)?;
+        let reader = MappedReader::open(&source.reader, &stored).await?;
         let mut mask = BooleanBuffer::new_set(reader.rows());
         let mut group = OpenGroup {
             reader,

@@ -24,6 +24,7 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::sql::parser::Statement as Syntax;
 use datafusion::sql::sqlparser::ast::visit_relations;
 
+use super::versions::{ADDRESSED, snapshot_of};
 use super::{body, names};
 use crate::catalog::{Table, Tables};
 use crate::session::{CATALOG, FileTables, SCHEMA};
@@ -116,13 +117,24 @@ impl<'a> Context<'a> {
                 {
                     files.0.table(name).await?
                 }
-                SCHEMA => match snapshots.table(tables, name).await? {
+                schema @ (SCHEMA | ADDRESSED) => match snapshots.table(tables, name).await? {
                     None if !is_quoted(syntax, name)? => {
                         snapshots.table_in_any_case(tables, name).await?
                     }
                     table => table,
                 }
-                .map(|table| table as Arc<dyn TableProvider>),
+                .map(|table| match schema {
+                    ADDRESSED => Arc::new(table.with_addresses()),
+                    _ => table as Arc<dyn TableProvider>,
+                }),
+                schema if let Some(snapshot) = snapshot_of(schema) => {
+                    // So that each execution asks for it, with its own caller's rights.
+                    snapshots.lists_tables = true;
+                    tables
+                        .table_at(name, snapshot)
+                        .await?
+                        .map(|table| table as _)
+                }
                 INFORMATION_SCHEMA => {
                     match &mut information_schema {
                         Some(provider) => provider,

@@ -7,6 +7,8 @@ mod limits;
 mod names;
 mod parameters;
 mod read_only;
+mod versions;
+mod write;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use crate::catalog::Tables;
 use context::Context;
 pub(crate) use context::Snapshots;
 use dialect::LinearPostgres;
+pub use write::{Load, Request, Write};
 
 /// One parsed SQL statement that only reads, and is within the limits on size.
 #[derive(Debug)]
@@ -37,30 +40,15 @@ pub struct Statement {
 impl Statement {
     /// Parses `sql` in the PostgreSQL dialect.
     pub fn parse(sql: &str) -> Result<Self> {
-        limits::check_length(sql)?;
-        let dialect = LinearPostgres::for_text(sql);
-        let tokens = Tokenizer::new(&dialect, sql)
-            .tokenize_with_location()
-            .map_err(ParserError::from)?;
-        let is_large = limits::check_tokens(&tokens)?;
-        let mut statements = DFParserBuilder::new(tokens)
-            .with_dialect(&dialect)
-            .with_recursion_limit(limits::MAX_NESTING)
-            .build()?
-            .parse_statements()
-            .map_err(limits::explain_nesting)?;
-        if statements.len() > 1 {
-            return plan_err!(
-                "send one statement at a time; this text has {}",
-                statements.len()
-            );
-        }
-        let mut syntax = statements
-            .pop_front()
-            .ok_or_else(|| plan_datafusion_err!("the SQL text has no statement"))?;
+        let (syntax, is_large) = parse_syntax(sql)?;
+        Self::check(syntax, is_large)
+    }
+
+    fn check(mut syntax: Syntax, is_large: bool) -> Result<Self> {
         let body = body(&mut syntax)?;
         read_only::check(body)?;
         limits::check_tables(body)?;
+        versions::name_snapshots(body)?;
         let parameter_count = parameters::count(body)?;
         if parameter_count > 0 {
             parameters::name_columns(body);
@@ -115,6 +103,32 @@ impl Statement {
         };
         Ok((plan, context.into_snapshots()))
     }
+}
+
+/// The one statement of a text, and whether that is large.
+fn parse_syntax(sql: &str) -> Result<(Syntax, bool)> {
+    limits::check_length(sql)?;
+    let dialect = LinearPostgres::for_text(sql);
+    let tokens = Tokenizer::new(&dialect, sql)
+        .tokenize_with_location()
+        .map_err(ParserError::from)?;
+    let is_large = limits::check_tokens(&tokens)?;
+    let mut statements = DFParserBuilder::new(tokens)
+        .with_dialect(&dialect)
+        .with_recursion_limit(limits::MAX_NESTING)
+        .build()?
+        .parse_statements()
+        .map_err(limits::explain_nesting)?;
+    if statements.len() > 1 {
+        return plan_err!(
+            "send one statement at a time; this text has {}",
+            statements.len()
+        );
+    }
+    let syntax = statements
+        .pop_front()
+        .ok_or_else(|| plan_datafusion_err!("the SQL text has no statement"))?;
+    Ok((syntax, is_large))
 }
 
 /// The standard SQL statement, from under any `EXPLAIN`.

@@ -1,4 +1,4 @@
-//! The statements that a client may run: those that read tables, and do nothing else.
+//! The statements that are planned: those that read tables, and do nothing else.
 
 use std::ops::ControlFlow;
 
@@ -15,8 +15,9 @@ pub(super) fn check(statement: &Statement) -> Result<()> {
 
 pub(super) fn refusal() -> DataFusionError {
     plan_datafusion_err!(
-        "this statement is not allowed: SQL can only read tables \
-         (SELECT, VALUES, EXPLAIN, DESCRIBE, SHOW TABLES and SHOW COLUMNS)"
+        "this statement is not allowed: SQL can read tables (SELECT, VALUES, EXPLAIN, DESCRIBE, \
+         SHOW TABLES and SHOW COLUMNS), and change them with a statement of its own (CREATE TABLE \
+         AS, INSERT, UPDATE, DELETE, ALTER TABLE and DROP TABLE)"
     )
 }
 

@@ -118,7 +118,8 @@ impl RowGroups for Source<'_> {
         let leaf = self.chunk.root.leaves.start + leaf;
         let column = self.chunk.row_group.column(leaf);
         let reader = |column| {
-            let locations = Some(self.chunk.index.locations(leaf).to_vec());
+            let index = self.chunk.index;
+            let locations = (!index.is_made_up).then(|| index.locations(leaf).to_vec());
             SerializedPageReader::new(
                 Arc::clone(self.fetched),
                 column,

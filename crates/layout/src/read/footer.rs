@@ -9,8 +9,8 @@ use object_store::{GetOptions, GetResultPayload, ObjectStore};
 use parquet::DecodeResult;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{
-    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
-    ParquetStatisticsPolicy,
+    ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions,
+    ParquetMetaDataPushDecoder, ParquetStatisticsPolicy, RowGroupMetaData,
 };
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::offset_index::{OffsetIndexMetaData, PageLocation};
@@ -54,9 +54,35 @@ pub(super) struct Root {
 pub(super) struct PageIndex {
     pub values: Vec<ColumnIndexMetaData>,
     offsets: Vec<OffsetIndexMetaData>,
+    /// For a foreign file, each whole chunk stands in for one page.
+    pub is_made_up: bool,
 }
 
 impl PageIndex {
+    fn of_whole_chunks(group: &RowGroupMetaData) -> Result<Self, Cause> {
+        let whole = |chunk: &ColumnChunkMetaData| {
+            let too_long = |_| Cause::Unexpected("a column chunk is over 2 GiB long".into());
+            let page = PageLocation {
+                offset: (chunk.dictionary_page_offset()).unwrap_or(chunk.data_page_offset()),
+                compressed_page_size: chunk.compressed_size().try_into().map_err(too_long)?,
+                first_row_index: 0,
+            };
+            Ok(OffsetIndexMetaData {
+                page_locations: vec![page],
+                unencoded_byte_array_data_bytes: None,
+            })
+        };
+        Ok(Self {
+            values: Vec::new(),
+            offsets: group
+                .columns()
+                .iter()
+                .map(whole)
+                .collect::<Result<_, Cause>>()?,
+            is_made_up: true,
+        })
+    }
+
     pub fn locations(&self, leaf: usize) -> &[PageLocation] {
         self.offsets[leaf].page_locations()
     }
@@ -108,12 +134,24 @@ impl Footer {
         position.ok_or_else(|| Cause::Unexpected(format!("it has no column {name:?}")))
     }
 
+    /// Whether another program wrote the file. The catalog's tail of such a file is its footer
+    /// alone, and neither its page index nor its coverings nor its bloom filters are used.
+    pub fn is_foreign(&self) -> bool {
+        let first = self.metadata.row_groups().first();
+        let offset = first.and_then(|group| group.columns().first()?.offset_index_offset());
+        !offset.is_some_and(|offset| self.tail_range.contains(&(offset as u64)))
+    }
+
     pub fn page_index(&self, row_group: usize) -> Result<Arc<PageIndex>, Cause> {
         let cell = self.page_indexes.get(row_group);
         let cell =
             cell.ok_or_else(|| Cause::Unexpected(format!("it has no row group {row_group}")))?;
         if let Some(index) = cell.get() {
             return Ok(Arc::clone(index));
+        }
+        if self.is_foreign() {
+            let index = PageIndex::of_whole_chunks(self.metadata.row_group(row_group))?;
+            return Ok(Arc::clone(cell.get_or_init(|| Arc::new(index))));
         }
         let alone = ParquetMetaData::new(
             self.metadata.file_metadata().clone(),
@@ -126,6 +164,7 @@ impl Footer {
         let values = parsed.take_column_index().and_then(|mut all| all.pop());
         let offsets = parsed.take_offset_index().and_then(|mut all| all.pop());
         let index = PageIndex {
+            is_made_up: false,
             values: values.unwrap_or_default(),
             offsets: offsets.ok_or_else(|| Cause::Unexpected("it has no page index".into()))?,
         };

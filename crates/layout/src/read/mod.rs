@@ -4,6 +4,7 @@
 //! a column, and decodes only the pages that hold the rows asked for. Rows are named by a mask
 //! with one bit for each row of the group.
 
+mod bloom;
 mod decode;
 mod doorkeeper;
 mod fetch;

@@ -92,6 +92,10 @@ impl<'a> RowGroupReader<'a> {
         })
     }
 
+    pub(super) fn into_footer(self) -> Arc<Footer> {
+        self.footer
+    }
+
     pub fn rows(&self) -> usize {
         self.footer.metadata.row_group(self.row_group).num_rows() as usize
     }
@@ -216,7 +220,8 @@ impl<'a> RowGroupReader<'a> {
     }
 
     fn covering(&self, column: &Field) -> Option<usize> {
-        self.footer.roots[self.footer.find(column).ok()?].covering
+        let covering = self.footer.roots[self.footer.find(column).ok()?].covering;
+        covering.filter(|_| !self.index.is_made_up)
     }
 
     fn chunk(&self, root: usize) -> Chunk<'_> {

@@ -33,6 +33,7 @@ pub(super) fn encode_row_group(
     let (columns, contents) = with_coverings(schema, batch)?;
     let mut chunks = encode_columns(schema, &columns, encodings.properties(schema, page_rows))?;
     let summary = statistics::complete(schema, batch, &contents, &mut chunks)?;
+    add_bloom_filter(schema, batch, &mut chunks)?;
     Ok(EncodedGroup {
         chunks,
         contents,
@@ -96,4 +97,20 @@ pub(super) fn encode_columns(
         }
     }
     Ok(chunks)
+}
+
+fn add_bloom_filter(
+    schema: &FileSchema,
+    batch: &RecordBatch,
+    chunks: &mut [ArrowColumnChunk],
+) -> Result<()> {
+    for (leaf, chunk) in chunks.iter_mut().enumerate() {
+        let column = schema.parquet.get_column_root_idx(leaf);
+        if schema.key == Some(column) && crate::can_be_key(batch.column(column).data_type()) {
+            let stored_as = schema.parquet.column(leaf).physical_type();
+            let filter = crate::keys::bloom_filter(batch.column(column), stored_as)?;
+            chunk.close_mut().bloom_filter = Some(filter);
+        }
+    }
+    Ok(())
 }

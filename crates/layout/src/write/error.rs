@@ -34,6 +34,9 @@ pub enum WriteError {
     /// A file could not be completed or synced to disk.
     #[error("cannot store a data file: {0}")]
     Io(#[from] std::io::Error),
+    /// The file to rewrite could not be read.
+    #[error(transparent)]
+    Read(#[from] crate::read::ReadError),
     /// Rearranging the rows failed.
     #[error(transparent)]
     Arrow(#[from] ArrowError),

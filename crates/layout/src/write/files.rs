@@ -7,8 +7,8 @@ use object_store::path::Path;
 use object_store::{GetResultPayload, ObjectStore, ObjectStoreExt};
 use parquet::arrow::add_encoded_arrow_schema_to_metadata;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::properties::{BloomFilterPosition, WriterProperties};
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -23,8 +23,8 @@ use crate::{FileSummary, RowGroupSummary};
 /// Bounds the footer, all of which the first query on a file reads.
 pub(super) const ROW_GROUPS_PER_FILE: usize = 64;
 
-/// A file is closed once it has passed this size.
-const FILE_BYTES: usize = 256 << 20;
+/// A file is closed once it has passed this size, which bounds what changing one row copies.
+const FILE_BYTES: usize = 32 << 20;
 
 /// Parts of one file that are uploaded at once; each holds 10 MB.
 const PARTS_IN_FLIGHT: usize = 4;
@@ -75,13 +75,26 @@ impl FileSink {
     }
 
     pub fn append(&mut self, group: EncodedGroup) -> Result<()> {
+        self.append_with(group.summary, &group.contents, |writer| {
+            let mut chunks = group.chunks.into_iter();
+            Ok(chunks.try_for_each(|chunk| chunk.append_to_row_group(writer))?)
+        })
+    }
+
+    /// Appends the row group whose column chunks `write` gives.
+    pub fn append_with(
+        &mut self,
+        summary: RowGroupSummary,
+        contents: &[Contents],
+        write: impl FnOnce(&mut SerializedRowGroupWriter<Vec<u8>>) -> Result<()>,
+    ) -> Result<()> {
         let file = match &mut self.open {
             Some(file) => file,
             None => self
                 .open
                 .insert(OpenFile::new(&self.store, &self.prefix, &self.schema)?),
         };
-        file.append(group)?;
+        file.append(summary, contents, write)?;
         self.runtime.block_on(file.upload_encoded())?;
         let is_full = file.row_groups.len() == ROW_GROUPS_PER_FILE
             || file.encoder.bytes_written() > FILE_BYTES;
@@ -152,9 +165,12 @@ impl Drop for FileSink {
 
 impl OpenFile {
     fn new(store: &Arc<dyn ObjectStore>, prefix: &Path, schema: &FileSchema) -> Result<Self> {
-        let name = format!("{}.parquet", uuid::Uuid::new_v4().simple());
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        let name = format!("{:016x}{:016x}.parquet", high ^ low, schema.name_tag);
         let path = prefix.clone().join(name);
-        let mut properties = WriterProperties::default();
+        let mut properties = WriterProperties::builder()
+            .set_bloom_filter_position(BloomFilterPosition::End)
+            .build();
         add_encoded_arrow_schema_to_metadata(&schema.file, &mut properties);
         let root = schema.parquet.root_schema_ptr();
         Ok(Self {
@@ -167,20 +183,23 @@ impl OpenFile {
         })
     }
 
-    fn append(&mut self, group: EncodedGroup) -> Result<()> {
+    fn append(
+        &mut self,
+        summary: RowGroupSummary,
+        contents: &[Contents],
+        write: impl FnOnce(&mut SerializedRowGroupWriter<Vec<u8>>) -> Result<()>,
+    ) -> Result<()> {
         self.encoder
             .inner_mut()
-            .reserve(group.summary.bytes as usize + b"PAR1".len());
+            .reserve(summary.bytes as usize + b"PAR1".len());
         let mut writer = self.encoder.next_row_group()?;
-        for chunk in group.chunks {
-            chunk.append_to_row_group(&mut writer)?;
-        }
+        write(&mut writer)?;
         writer.close()?;
         self.encoder.flush()?;
-        for (all, added) in self.contents.iter_mut().zip(&group.contents) {
+        for (all, added) in self.contents.iter_mut().zip(contents) {
             all.merge(added);
         }
-        self.row_groups.push(group.summary);
+        self.row_groups.push(summary);
         Ok(())
     }
 
@@ -194,8 +213,14 @@ impl OpenFile {
             self.encoder
                 .append_key_value_metadata(KeyValue::new("geo".into(), geo));
         }
-        let data_bytes = self.encoder.bytes_written() as u64;
-        self.encoder.finish()?;
+        let groups_end = self.encoder.bytes_written() as u64;
+        let metadata = self.encoder.finish()?;
+        let chunks = metadata
+            .row_groups()
+            .iter()
+            .flat_map(|group| group.columns());
+        let filters = chunks.flat_map(|chunk| chunk.bloom_filter_length());
+        let data_bytes = groups_end + filters.map(|length| length as u64).sum::<u64>();
         let bytes = self.encoder.bytes_written() as u64;
         Ok(FileSummary {
             path: self.path.clone(),

@@ -112,13 +112,17 @@ fn partition(
 
 /// Orders the rows within a row group, and returns how many of them a page holds.
 pub(super) fn arrange(group: &mut Group, order: &Order, max_page_rows: usize) -> usize {
-    let row_bytes = total_bytes(group.refs).div_ceil(group.refs.len()).max(1);
-    let affordable = 1 << (PAGE_BYTES / row_bytes).max(1).ilog2();
-    let page_rows = max_page_rows.min(affordable);
+    let page_rows = rows_per_page(total_bytes(group.refs), group.refs.len(), max_page_rows);
     if let Order::Space { .. } = order {
         let (refs, _) = partition(group.refs, RowRef::has_box);
         let course = group.course;
         Cell { refs, course }.arrange(&[page_rows, RUNS[0], RUNS[1]]);
     }
     page_rows
+}
+
+/// How many of some rows with this size in all a page holds.
+pub(super) fn rows_per_page(bytes: usize, rows: usize, max_page_rows: usize) -> usize {
+    let row_bytes = bytes.div_ceil(rows).max(1);
+    max_page_rows.min(1 << (PAGE_BYTES / row_bytes).max(1).ilog2())
 }

@@ -89,6 +89,22 @@ impl Default for Contents {
 }
 
 impl Contents {
+    /// From a column's entry in the `geo` metadata. What that leaves open may be anything.
+    pub fn declared(column: &serde_json::Value) -> Self {
+        let names = column["geometry_types"].as_array().map_or(&[][..], |v| v);
+        let is_named = |one: &TypeSet| one.names().any(|name| names.contains(&name.into()));
+        let singles = (0..32).map(|bit| TypeSet(1 << bit));
+        let types = singles.filter(|one| names.is_empty() || is_named(one));
+        let bbox = <[f64; 4] as serde::Deserialize>::deserialize(&column["bbox"]);
+        Self {
+            bbox: bbox.map_or(Bbox::PLANE, |[x, y, xmax, ymax]| {
+                Bbox::new(x, y, xmax, ymax)
+            }),
+            types: TypeSet(types.map(|one| one.0).sum()),
+            empty_count: 0,
+        }
+    }
+
     #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.bbox = self.bbox.union(&other.bbox);

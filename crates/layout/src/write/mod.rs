@@ -18,6 +18,7 @@ mod measure;
 mod options;
 mod order;
 mod pipeline;
+mod rewrite;
 mod router;
 mod rows;
 mod schema;
@@ -41,6 +42,7 @@ pub use codec::Codec;
 pub use error::WriteError;
 pub use options::{GeoParquetVersion, Progress, ProgressCallback, SortBy, WriteOptions};
 use pipeline::{Input, Pipeline};
+pub use rewrite::rewrite_file;
 use schema::FileSchema;
 
 /// Batches that the source may read ahead of the writer's thread.

@@ -7,6 +7,10 @@ use super::codec::Codec;
 /// How [`write_table`](crate::write_table) lays out its files.
 #[derive(Clone)]
 pub struct WriteOptions {
+    /// The column that gets bloom filters.
+    pub key: Option<String>,
+    /// Ends the name of each file, so that it can be traced to its writer.
+    pub name_tag: u64,
     /// The order of the rows.
     pub sort_by: SortBy,
     /// The most rows in a row group. Groups of large rows hold fewer.
@@ -32,6 +36,8 @@ pub struct WriteOptions {
 impl Default for WriteOptions {
     fn default() -> Self {
         Self {
+            key: None,
+            name_tag: 0,
             sort_by: SortBy::FirstGeometry,
             row_group_rows: 16_384,
             page_rows: 1024,

@@ -22,6 +22,9 @@ use crate::{intervals, leaves};
 pub(super) const COVERING_MEMBERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
 
 pub(super) struct FileSchema {
+    /// The column that gets bloom filters.
+    pub key: Option<usize>,
+    pub name_tag: u64,
     /// The caller's columns, in the types that they are stored as.
     pub rows: SchemaRef,
     /// The same as the encoder takes them, without the marks of geometry, and then the coverings.
@@ -134,6 +137,8 @@ impl FileSchema {
             .with_fields(types)
             .build()?;
         Ok(Self {
+            key: (options.key.as_ref()).and_then(|name| schema.index_of(name).ok()),
+            name_tag: options.name_tag,
             rows,
             file: Arc::new(Schema::new(fields)),
             parquet: SchemaDescriptor::new(Arc::new(root)),

@@ -14,7 +14,11 @@ const OPEN: &[&str] = &[
     "/quadlake.v1.Catalog/GetTable",
     "/quadlake.v1.Catalog/ListTables",
     "/quadlake.v1.Catalog/PinSnapshot",
+    "/quadlake.v1.Ingest/Alter",
+    "/quadlake.v1.Ingest/Compact",
+    "/quadlake.v1.Ingest/ListFiles",
     "/quadlake.v1.Ingest/Load",
+    "/quadlake.v1.Ingest/Vacuum",
 ];
 
 fn is_open(path: &str) -> bool {

@@ -29,6 +29,22 @@ pub struct Ingest {
     #[arg(long, value_enum, default_value_t = Mode::Create)]
     mode: Mode,
 
+    /// The column that upserts match rows by and look-ups skip by, kept with the table
+    #[arg(long, value_name = "COLUMN")]
+    key: Option<String>,
+
+    /// Keep each hour, day, month or year of a time column in files of its own [default period: day]
+    #[arg(long, value_name = "COLUMN[:PERIOD]")]
+    partition_by: Option<v1::Partitioning>,
+
+    /// Do nothing if a load with this id has been committed to the table
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+
+    /// Catalog GeoParquet where it lies, and copy nothing
+    #[arg(long, conflicts_with = "partition_by")]
+    in_place: bool,
+
     /// Read this plain WKB or WKT column as geometry. Repeatable; the first is the sort key
     #[arg(long, value_name = "COLUMN")]
     geometry: Vec<String>,
@@ -66,6 +82,8 @@ enum Mode {
     Create,
     /// Add the rows to it
     Append,
+    /// Add the rows, in place of those with the same --key
+    Upsert,
     /// Put the new rows and columns in place of the old
     Replace,
 }
@@ -113,6 +131,7 @@ impl Ingest {
         let mode = match self.mode {
             Mode::Create => v1::CommitMode::Create,
             Mode::Append => v1::CommitMode::Append,
+            Mode::Upsert => v1::CommitMode::Upsert,
             Mode::Replace => v1::CommitMode::Replace,
         };
         v1::LoadOptions {
@@ -120,10 +139,12 @@ impl Ingest {
             mode: mode.into(),
             geometry_columns: self.geometry.clone(),
             crs: self.crs.clone(),
-            sort: self.sort_by.as_deref().map(|column| match column {
-                "none" => Sort::Unsorted(true),
-                column => Sort::Column(column.into()),
-            }),
+            sort: self.sort_by.as_deref().map(Sort::from),
+            key: self.key.clone(),
+            partitioning: self.partition_by.clone(),
+            request_id: self.request_id.clone(),
+            in_place: self.in_place,
+            base_snapshot: 0,
             row_group_rows: self.row_group_size,
             no_covering: self.no_covering,
             geoparquet_1_1: self.geoparquet == "1.1",
@@ -156,8 +177,16 @@ pub fn show_progress(progress: &Progress, update: v1::LoadProgress) {
 }
 
 pub fn report(table: &str, summary: &v1::LoadSummary, time: Duration) -> String {
+    if summary.already_committed {
+        let (rows, snapshot) = (count(summary.rows, "row"), summary.snapshot);
+        return format!("This request loaded {rows} into {table} before, as snapshot {snapshot}.");
+    }
+    let replaced = match summary.rows_removed {
+        0 => String::new(),
+        rows => format!(" They replace {}.", count(rows, "row")),
+    };
     format!(
-        "Loaded {} into {table} in {:.2} s: {} in {} and {}.",
+        "Loaded {} into {table} in {:.2} s: {} in {} and {}.{replaced}",
         count(summary.rows, "row"),
         time.as_secs_f64(),
         size(summary.bytes),

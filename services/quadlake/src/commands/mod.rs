@@ -9,6 +9,7 @@ mod ingest;
 mod serve;
 mod sql;
 mod tables;
+mod upkeep;
 
 use anyhow::Result;
 use clap::{ArgMatches, Subcommand};
@@ -36,6 +37,8 @@ pub enum Command {
         /// The table's name
         table: String,
     },
+    #[command(flatten)]
+    Upkeep(upkeep::Upkeep),
     /// Serve the warehouse over Flight and Flight SQL
     Serve(serve::Serve),
 }
@@ -50,6 +53,7 @@ impl Command {
             Self::Encodings(encodings) => encodings.run(settings).await,
             Self::Tables => tables::run(settings).await,
             Self::Describe { table } => describe::run(settings, &table).await,
+            Self::Upkeep(upkeep) => upkeep.run(settings).await,
             Self::Serve(serve) => {
                 serve.check_flags(matches.subcommand().map_or(matches, |(_, own)| own))?;
                 serve.run(settings).await

@@ -52,6 +52,10 @@ pub struct Serve {
     )]
     allow_source: Vec<String>,
 
+    /// Do not compact tables in the background
+    #[arg(long, env = "QUADLAKE_NO_COMPACTION")]
+    no_compaction: bool,
+
     /// Run large queries on these workers: each is grpc://HOST:PORT, or dns://NAME:PORT for all
     /// addresses of a name
     #[arg(
@@ -140,9 +144,14 @@ impl Serve {
         }
         let mut storage = Storage::create(settings).await?;
         storage.limits = self.operation.limits();
-        let memory_limit = settings.memory_limit;
-        let ingest =
-            || storage.ingest_service(Access::Under(self.allow_source.clone()), memory_limit);
+        let service = storage.ingest(
+            Access::Under(self.allow_source.clone()),
+            settings.memory_limit,
+        );
+        let ingest = || storage.ingest_routes(service.clone());
+        if matches!(self.role, Role::All | Role::Ingest) && !self.no_compaction {
+            tokio::spawn(service.clone().compact_in_background());
+        }
         match self.role {
             Role::All => self.public_routes(&storage, Channel::in_process(ingest()), settings),
             Role::Catalog => Ok(Routes::new(CatalogForward::to(storage.catalog))),
@@ -173,7 +182,7 @@ impl Serve {
                 least_bytes: self.workers_from,
             },
         };
-        let catalog_reads = &["ListTables", "GetTable", "GetChanges"];
+        let catalog_reads = &["ListTables", "GetTable", "GetChanges", "GetHistory"];
         Ok(storage
             .query_service(ingest.clone(), config)?
             .add_service(IngestForward::to(ingest))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use quadlake_formats::{FileFormat, OutputFile, OutputFormat, ResultWriter};
+use quadlake_query::creates_table;
 use quadlake_rpc::Channel;
 
 use crate::flight_sql::Rows;
@@ -54,7 +55,13 @@ impl Sql {
             );
         }
 
-        let connection = Connection::for_reading(settings).await?;
+        let connection = match statements
+            .iter()
+            .any(|statement| creates_table(statement.sql))
+        {
+            true => Connection::for_writing(settings).await?,
+            false => Connection::for_reading(settings).await?,
+        };
         let service = connection.query()?;
         for &Statement { sql, line } in &statements {
             let mut result = match &self.output {

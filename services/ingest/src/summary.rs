@@ -1,63 +1,9 @@
-//! Makes written files part of their table, or removes them.
+//! Written files as the catalog describes them.
 
 use arrow::datatypes::{DataType, Schema};
-use object_store::ObjectStoreExt;
+use quadlake_layout::read::Bound;
 use quadlake_layout::{ColumnSummary, FileSummary, RowGroupSummary, Value};
 use quadlake_rpc::v1::{self, bound};
-use quadlake_rpc::{Error, encode_schema};
-
-use crate::IngestService;
-use crate::failure::Result;
-use crate::target::Target;
-
-impl IngestService {
-    pub(crate) async fn commit(
-        &self,
-        target: Target,
-        files: Vec<FileSummary>,
-    ) -> Result<v1::LoadSummary> {
-        let committed = async {
-            self.catalog
-                .commit(vec![table_write(target, &files)?])
-                .await
-        };
-        match committed.await {
-            Ok(mut response) => Ok(v1::LoadSummary {
-                table: response.tables.pop(),
-                rows: files.iter().map(|file| file.rows).sum(),
-                files: files.len() as u64,
-                row_groups: files.iter().map(|file| file.row_groups.len() as u64).sum(),
-                bytes: files.iter().map(|file| file.bytes).sum(),
-            }),
-            // The commit may have happened all the same, and then the table needs the files.
-            Err(error @ (Error::Unavailable(_) | Error::Cancelled(_) | Error::Internal(_))) => {
-                Err(error.into())
-            }
-            Err(refusal) => {
-                for file in &files {
-                    if let Err(error) = self.warehouse.store().delete(&file.path).await {
-                        tracing::warn!(%error, "cannot remove a file of a refused load");
-                    }
-                }
-                Err(refusal.into())
-            }
-        }
-    }
-}
-
-fn table_write(target: Target, files: &[FileSummary]) -> quadlake_rpc::Result<v1::TableWrite> {
-    Ok(v1::TableWrite {
-        files: files
-            .iter()
-            .map(|file| new_file(file, &target.schema))
-            .collect(),
-        arrow_ipc_schema: encode_schema(&target.schema)?,
-        name: target.name,
-        mode: target.mode.into(),
-        sort_by: target.sort_by,
-        ..Default::default()
-    })
-}
 
 /// The catalog's entry for a file that was written with this schema.
 pub fn new_file(file: &FileSummary, schema: &Schema) -> v1::NewFile {
@@ -98,7 +44,7 @@ fn column_stats(column: &ColumnSummary, data_type: &DataType) -> v1::ColumnStats
     }
 }
 
-fn bound(value: &Value, data_type: &DataType) -> Option<v1::Bound> {
+pub(crate) fn bound(value: &Value, data_type: &DataType) -> Option<v1::Bound> {
     let value = match value {
         Value::Boolean(value) => bound::Value::Boolean(*value),
         Value::Integer(value) if data_type.is_decimal() => {
@@ -113,4 +59,18 @@ fn bound(value: &Value, data_type: &DataType) -> Option<v1::Bound> {
         Value::Bytes(bytes) => bound::Value::Bytes(bytes.clone().into()),
     };
     Some(v1::Bound { value: Some(value) })
+}
+
+/// The bounds of a column of numbers, times or text, if they are known.
+pub(crate) fn range(stats: &v1::ColumnStats) -> Option<(Bound<'_>, Bound<'_>)> {
+    fn read(bound: &Option<v1::Bound>) -> Option<Bound<'_>> {
+        match bound.as_ref()?.value.as_ref()? {
+            bound::Value::Signed(value) => Some(Bound::Integer((*value).into())),
+            bound::Value::Unsigned(value) => Some(Bound::Integer((*value).into())),
+            bound::Value::Float(value) => Some(Bound::Float(*value)),
+            bound::Value::Bytes(bytes) => Some(Bound::Bytes(bytes)),
+            bound::Value::Boolean(_) | bound::Value::Decimal(_) => None,
+        }
+    }
+    read(&stats.min).zip(read(&stats.max))
 }

@@ -1,0 +1,1 @@
+"""What it costs to change a table, measured against loading it afresh."""
