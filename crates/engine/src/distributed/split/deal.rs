@@ -5,15 +5,14 @@ use std::cmp::Reverse;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use quadlake_geometry::{Bbox, Quadtree, RTree};
+use quadlake_geometry::{Bbox, Quadtree};
 use url::Url;
 
+use super::key::{Key, Partners, work};
 use crate::distributed::Plan;
 use crate::distributed::share::{ColumnBoxes, Deal, Home, Share, ShareExec};
 use crate::scan::ScanExec;
 
-/// Work is counted in rows. Decoding so many bytes takes as long as joining one.
-const BYTES_PER_ROW: f64 = 100.0;
 /// How far over an even share a worker goes to keep a file that it has cached.
 const MOST_LOAD: f64 = 1.05;
 /// A task's share is even to within about one cell.
@@ -27,60 +26,9 @@ pub(super) fn as_scan(plan: &Plan) -> Option<Arc<ScanExec>> {
         .ok()
 }
 
-fn work(rows: u64, bytes: u64) -> f64 {
-    rows as f64 + bytes as f64 / BYTES_PER_ROW
-}
-
-/// A scan, seen by the geometry column on which it is joined.
-pub(super) struct Key {
-    scan: Arc<ScanExec>,
-    column: usize,
-    /// The box and the work of each row group.
-    groups: Vec<(Bbox, f64)>,
-}
-
-impl Key {
-    pub fn new(scan: Arc<ScanExec>, column: usize) -> Self {
-        let groups = scan.row_group_boxes(column).into_iter();
-        let groups = groups.map(|(bbox, rows, bytes)| (bbox, work(rows, bytes)));
-        Self {
-            groups: groups.collect(),
-            scan,
-            column,
-        }
-    }
-
-    fn tree(&self) -> RTree {
-        RTree::new(
-            &self
-                .groups
-                .iter()
-                .map(|&(bbox, _)| bbox)
-                .collect::<Vec<_>>(),
-        )
-    }
-
-    /// The row groups that meet one of the boxes, rising. `own` is their [`tree`](Self::tree).
-    fn meeting(&self, own: &RTree, boxes: &[Bbox]) -> Vec<usize> {
-        let (boxes, mut found) = (RTree::new(boxes), Vec::new());
-        own.search(&boxes.bbox(), |group| found.push(group as usize));
-        found.retain(|&group| boxes.any_intersects(&self.groups[group].0));
-        found.sort_unstable();
-        found
-    }
-
-    /// Its row groups, and then those of `partners` that lie among them.
-    fn with(&self, partners: Option<&Self>) -> Vec<(Bbox, f64)> {
-        let own = self.tree();
-        let others = partners.iter().flat_map(|partners| &partners.groups);
-        let others = others.filter(|(bbox, _)| own.any_intersects(bbox));
-        self.groups.iter().chain(others).copied().collect()
-    }
-
-    fn dealt(&self, deal: Deal, shares: Vec<Share>) -> ShareExec {
-        let scan = Arc::clone(&self.scan);
-        ShareExec { scan, deal, shares }
-    }
+fn dealt(key: &Key, deal: Deal, shares: Vec<Share>) -> ShareExec {
+    let scan = Arc::clone(&key.scan);
+    ShareExec { scan, deal, shares }
 }
 
 /// Rendezvous hashing: each file ranks the workers in its own order, and goes to the first that
@@ -122,8 +70,8 @@ fn rendezvous(groups: &[(&str, f64)], workers: &[Url]) -> Vec<usize> {
 }
 
 /// Whole row groups, in runs along a curve, each run with an even part of the work of both sides.
-pub(super) fn by_row_group(owned: &Key, partners: Option<&Key>, tasks: usize) -> ShareExec {
-    let groups = owned.with(partners);
+pub(super) fn by_row_group(owned: &Key, partners: Option<&Partners>, tasks: usize) -> ShareExec {
+    let groups = owned.work_with(partners);
     let centre = |&(bbox, work): &(Bbox, f64)| {
         let centre = bbox.centre();
         (Bbox::point(centre.x, centre.y), work)
@@ -140,13 +88,13 @@ pub(super) fn by_row_group(owned: &Key, partners: Option<&Key>, tasks: usize) ->
         }
     }
     shares.iter_mut().for_each(|s| s.groups.sort_unstable());
-    owned.dealt(Deal::RowGroups, shares)
+    dealt(owned, Deal::RowGroups, shares)
 }
 
 /// Runs of cells, each with an even part of the work of both sides. A task reads the row groups
 /// that meet its cells, and keeps the rows that are at home there.
-pub(super) fn by_cell(owned: &Key, partners: Option<&Key>, tasks: usize) -> ShareExec {
-    let cells = cut_cells(&owned.with(partners), tasks);
+pub(super) fn by_cell(owned: &Key, partners: Option<&Partners>, tasks: usize) -> ShareExec {
+    let cells = cut_cells(&owned.work_with(partners), tasks);
     let works: Vec<f64> = (0..cells.cell_count())
         .map(|cell| cells.cell_weight(cell))
         .collect();
@@ -154,13 +102,10 @@ pub(super) fn by_cell(owned: &Key, partners: Option<&Key>, tasks: usize) -> Shar
     for (cell, task) in even_runs(&works, tasks).enumerate() {
         homes[task].push(cells.cell_box(cell));
     }
-    let (tree, boxless) = (
-        owned.tree(),
-        owned.scan.row_groups_with_boxless(owned.column),
-    );
+    let boxless = owned.scan.row_groups_with_boxless(owned.column);
     let share = |(task, boxes): (usize, Vec<Bbox>)| {
         let takes_boxless = task == 0 && !boxless.is_empty();
-        let mut groups = owned.meeting(&tree, &boxes);
+        let mut groups = owned.meeting(&boxes);
         if takes_boxless {
             groups.extend(&boxless);
             groups.sort_unstable();
@@ -177,32 +122,32 @@ pub(super) fn by_cell(owned: &Key, partners: Option<&Key>, tasks: usize) -> Shar
             }),
         }
     };
-    owned.dealt(
+    dealt(
+        owned,
         Deal::Cells,
         homes.into_iter().enumerate().map(share).collect(),
     )
 }
 
-/// For each share of the owned side, the row groups of `partners` within `reach` of it. With
-/// `by_rows`, their pages and rows are held to that too.
+/// For each share of the owned side, the partners' row groups within its reach. With `by_rows`,
+/// their pages and rows are held to that too.
 pub(super) fn by_reach(
-    partners: &Key,
+    partners: &Partners,
     owned: &Key,
     shares: &[Share],
-    reach: f64,
     by_rows: bool,
 ) -> ShareExec {
-    let (tree, column) = (partners.tree(), partners.column);
+    let (Partners { key, reach }, column) = (partners, partners.key.column);
     let share = |share: &Share| {
-        let boxes = (share.groups.iter()).map(|&group| owned.groups[group].0.grow(reach));
+        let boxes = (share.groups.iter()).map(|&group| owned.groups[group].0.grow(*reach));
         let boxes: Vec<Bbox> = boxes.collect();
         Share {
-            groups: partners.meeting(&tree, &boxes),
+            groups: key.meeting(&boxes),
             near: by_rows.then_some(ColumnBoxes { column, boxes }),
             home: None,
         }
     };
-    partners.dealt(Deal::Reach, shares.iter().map(share).collect())
+    dealt(key, Deal::Reach, shares.iter().map(share).collect())
 }
 
 fn cut_cells(groups: &[(Bbox, f64)], tasks: usize) -> Quadtree {

@@ -7,6 +7,7 @@
 mod deal;
 mod exchange;
 mod joins;
+mod key;
 mod safety;
 mod spatial;
 

@@ -15,7 +15,8 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::deal::{self, Key};
+use super::deal;
+use super::key::{Key, Partners};
 use super::safety::is_repeatable;
 use super::{Splitter, one_partition};
 use crate::distributed::share::{Deal, ShareExec};
@@ -40,55 +41,11 @@ impl Splitter<'_> {
         spec: JoinSpec,
         side: JoinSide,
     ) -> Result<Plan> {
-        let owns_left = side == JoinSide::Left;
-        let left = (inputs.left(), spec.left.geometry);
-        let right = (inputs.right(), spec.right.geometry);
-        let (owned, other) = if owns_left {
+        let (left, mut right) = if side == JoinSide::Left {
+            self.sides(inputs.left(), inputs.right(), &spec, side)?
+        } else {
+            let (right, left) = self.sides(inputs.right(), inputs.left(), &spec, side)?;
             (left, right)
-        } else {
-            (right, left)
-        };
-        let ((owned, owned_column), (other, other_column)) = (owned, other);
-
-        let mut owned = self.spread(owned)?;
-        let mut other = match is_repeatable(other) {
-            true => Arc::clone(other),
-            false => self.broadcast(other)?,
-        };
-        if let Some((shared, column)) = shared_source(&owned, owned_column) {
-            let reach = reach(&spec);
-            let (source, source_column) = source(&other, other_column);
-            let partners = deal::as_scan(source).filter(|_| reach.is_some());
-            let partners = partners.map(|scan| Key::new(scan, source_column));
-            let (key, tasks) = (
-                Key::new(Arc::clone(&shared.scan), column),
-                self.workers.len(),
-            );
-            // The left side has fewer rows, in row groups that reach far. Cells keep a task's rows
-            // together, and its index then tells the scan of the right side what to read.
-            let has_few_groups = shared.scan.row_group_count() < LEAST_GROUPS_PER_TASK * tasks;
-            let dealt = match shared.deal {
-                // A join below has chosen already.
-                Deal::RowGroups | Deal::Cells | Deal::Reach => None,
-                Deal::Files if owns_left || has_few_groups => {
-                    Some(deal::by_cell(&key, partners.as_ref(), tasks))
-                }
-                Deal::Files => Some(deal::by_row_group(&key, partners.as_ref(), tasks)),
-            };
-            if let Some((partners, reach)) = partners.zip(reach) {
-                let shares = &dealt.as_ref().unwrap_or(shared).shares;
-                let reached = deal::by_reach(&partners, &key, shares, reach, !owns_left);
-                other = with_source(&other, other_column, Arc::new(reached))?;
-            }
-            if let Some(dealt) = dealt {
-                owned = with_source(&owned, owned_column, Arc::new(dealt))?;
-            }
-        }
-
-        let (left, mut right) = if owns_left {
-            (owned, other)
-        } else {
-            (other, owned)
         };
         let wanted = partitions(inputs.right());
         if partitions(&right) != wanted {
@@ -96,6 +53,57 @@ impl Splitter<'_> {
             right = Arc::new(RepartitionExec::try_new(right, evenly)?);
         }
         Ok(Arc::new(SpatialJoinExec::try_new(left, right, spec)?))
+    }
+
+    /// A task's part of the input on the owned `side`, and of the other input.
+    fn sides(
+        &mut self,
+        owned: &Plan,
+        other: &Plan,
+        spec: &JoinSpec,
+        side: JoinSide,
+    ) -> Result<(Plan, Plan)> {
+        let owns_left = side == JoinSide::Left;
+        let (owned_column, other_column) = match owns_left {
+            true => (spec.left.geometry, spec.right.geometry),
+            false => (spec.right.geometry, spec.left.geometry),
+        };
+        let owned = self.spread(owned)?;
+        let mut other = match is_repeatable(other) {
+            true => Arc::clone(other),
+            false => self.broadcast(other)?,
+        };
+        let (scan, column) = source(&owned, owned_column);
+        let Some(shared) = scan.downcast_ref::<ShareExec>() else {
+            return Ok((owned, other));
+        };
+        let key = Key::new(Arc::clone(&shared.scan), column);
+        let (scan, column) = source(&other, other_column);
+        let partners = (deal::as_scan(scan).zip(reach(spec))).map(|(scan, reach)| Partners {
+            key: Key::new(scan, column),
+            reach,
+        });
+
+        let tasks = self.workers.len();
+        let dealt = match shared.deal {
+            // A join below has chosen already.
+            Deal::RowGroups | Deal::Cells | Deal::Reach => None,
+            // The left side has fewer rows, in row groups that reach far. Cells keep a task's rows
+            // together, and its index then tells the scan of the right side what to read.
+            Deal::Files if owns_left || key.groups.len() < LEAST_GROUPS_PER_TASK * tasks => {
+                Some(deal::by_cell(&key, partners.as_ref(), tasks))
+            }
+            Deal::Files => Some(deal::by_row_group(&key, partners.as_ref(), tasks)),
+        };
+        if let Some(partners) = &partners {
+            let shares = &dealt.as_ref().unwrap_or(shared).shares;
+            let reached = deal::by_reach(partners, &key, shares, !owns_left);
+            other = with_source(&other, other_column, Arc::new(reached))?;
+        }
+        Ok(match dealt {
+            Some(dealt) => (with_source(&owned, owned_column, Arc::new(dealt))?, other),
+            None => (owned, other),
+        })
     }
 
     /// No side of a full join can be owned, so it runs as two joins that each own one.
@@ -151,11 +159,6 @@ fn source(plan: &Plan, column: usize) -> (&Plan, usize) {
         Some((child, column)) => source(plan.children()[child], column),
         None => (plan, column),
     }
-}
-
-fn shared_source(plan: &Plan, column: usize) -> Option<(&ShareExec, usize)> {
-    let (source, column) = source(plan, column);
-    Some((source.downcast_ref()?, column))
 }
 
 /// Replaces the [`source`] of a column.

@@ -1,0 +1,95 @@
+//! What the catalog tells of one side of a spatial join: where its rows lie, and their work.
+
+use std::f64::consts::PI;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use quadlake_geometry::{Bbox, RTree};
+
+use crate::scan::ScanExec;
+
+/// Work is counted in rows. Decoding so many bytes takes as long as joining one.
+const BYTES_PER_ROW: f64 = 100.0;
+/// Testing and emitting so many pairs does too.
+const PAIRS_PER_ROW: f64 = 5.0;
+/// More row groups than this over one point are not sorted, and so are about as dense everywhere.
+const MOST_LAYERS: usize = 64;
+
+pub(super) fn work(rows: u64, bytes: u64) -> f64 {
+    rows as f64 + bytes as f64 / BYTES_PER_ROW
+}
+
+/// A scan, seen by the geometry column on which it is joined.
+pub(super) struct Key {
+    pub scan: Arc<ScanExec>,
+    pub column: usize,
+    /// The box, the rows and the bytes of each row group.
+    pub groups: Vec<(Bbox, u64, u64)>,
+    tree: RTree,
+}
+
+/// The side that is not owned.
+pub(super) struct Partners {
+    pub key: Key,
+    /// How far apart the boxes of a pair can be.
+    pub reach: f64,
+}
+
+impl Key {
+    pub fn new(scan: Arc<ScanExec>, column: usize) -> Self {
+        let groups = scan.row_group_boxes(column);
+        let boxes: Vec<Bbox> = groups.iter().map(|group| group.0).collect();
+        Self {
+            scan,
+            column,
+            groups,
+            tree: RTree::new(&boxes),
+        }
+    }
+
+    /// The row groups that meet one of the boxes, rising.
+    pub fn meeting(&self, boxes: &[Bbox]) -> Vec<usize> {
+        let (boxes, mut found) = (RTree::new(boxes), Vec::new());
+        (self.tree).search(&boxes.bbox(), |group| found.push(group as usize));
+        found.retain(|&group| boxes.any_intersects(&self.groups[group].0));
+        found.sort_unstable();
+        found
+    }
+
+    /// The box and the work of each of its row groups, and then of the partners' among them.
+    pub fn work_with(&self, partners: Option<&Partners>) -> Vec<(Bbox, f64)> {
+        let own = self.groups.iter().map(|&(bbox, rows, bytes)| {
+            let pairs = rows as f64 * partners.map_or(0.0, |partners| partners.near(&bbox));
+            (bbox, work(rows, bytes) + pairs / PAIRS_PER_ROW)
+        });
+        let others = (partners.iter().flat_map(|partners| &partners.key.groups))
+            .filter(|(bbox, ..)| self.tree.any_intersects(bbox))
+            .map(|&(bbox, rows, bytes)| (bbox, work(rows, bytes)));
+        own.chain(others).collect()
+    }
+}
+
+impl Partners {
+    /// A guess at how many lie within reach of a row in this box. The pairs of a distance join
+    /// grow with the square of the density, so rows alone would misjudge a cluster.
+    fn near(&self, bbox: &Bbox) -> f64 {
+        let (centre, circle) = (bbox.centre(), PI * self.reach * self.reach);
+        let area = |bbox: &Bbox| bbox.width() * bbox.height();
+        let (mut near, mut layers) = (0.0, 0);
+        let _ = (self.key.tree).try_search(&Bbox::point(centre.x, centre.y), |group| {
+            let (theirs, rows, _) = self.key.groups[group as usize];
+            // A small dense group under the centre says little of the rest of a large box.
+            let around = area(&theirs).max(area(bbox)).max(circle);
+            let share = circle / around;
+            if share.is_finite() {
+                near += rows as f64 * share;
+            }
+            layers += 1;
+            match layers {
+                MOST_LAYERS => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            }
+        });
+        near
+    }
+}
