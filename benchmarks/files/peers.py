@@ -22,7 +22,7 @@ def gdal(source: Path, target: Path) -> Callable[[], object]:
         ".csv": ["GEOMETRY=AS_WKT"],
         ".arrow": ["COMPRESSION=NONE", "GEOMETRY_ENCODING=WKB"],
     }
-    csv_options = ["AUTODETECT_TYPE=YES", "KEEP_GEOM_COLUMNS=NO"]
+    csv_options = ["AUTODETECT_TYPE=YES", "KEEP_GEOM_COLUMNS=NO", "GEOM_POSSIBLE_NAMES=geometry"]
     return lambda: gdal.VectorTranslate(
         str(target),
         gdal.OpenEx(str(source), open_options=csv_options if source.suffix == ".csv" else []),
@@ -45,7 +45,8 @@ def duckdb(source: Path, target: Path, bounds: list[str]) -> Callable[[], object
     rows = {
         ".parquet": f"FROM '{path}'",
         ".arrow": "FROM arrow_file",
-        ".csv": f"SELECT * EXCLUDE (WKT), ST_GeomFromText(WKT) AS geometry FROM '{path}'",
+        ".gpkg": f"FROM ST_Read('{path}')",
+        ".csv": f"SELECT * REPLACE (ST_GeomFromText(geometry) AS geometry) FROM '{path}'",
         ".shp": f"SELECT * RENAME (geom AS geometry) FROM ST_ReadSHP('{path}')",
         ".geojsonl": f"{features} FROM read_ndjson('{path}')",
     }.get(source.suffix, f"SELECT * EXCLUDE (geom), geom AS geometry FROM ST_Read('{path}')")

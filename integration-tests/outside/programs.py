@@ -195,6 +195,9 @@ class SeaweedS3(Program):
     def read(self, url: str) -> bytes:
         return self._filer(url, "GET")
 
+    def write(self, url: str, content: bytes) -> None:
+        self._filer(url, "PUT", content)
+
     def list(self, url: str) -> list[str]:
         entries = json.loads(self._filer(url + "/", "GET"))["Entries"] or []
         return [entry["FullPath"].replace("/buckets/", "s3://") for entry in entries]

@@ -14,6 +14,7 @@ import pyproj
 import pytest
 import shapely
 from conftest import Lake
+from programs import SeaweedS3
 
 Gdal = Callable[..., str]
 
@@ -50,7 +51,7 @@ def plain(column: pd.Series) -> list[object]:
 def assert_equal_frames(ours: gpd.GeoDataFrame, theirs: gpd.GeoDataFrame, name: str) -> None:
     assert list(shapely.to_wkb(ours.geometry)) == list(shapely.to_wkb(theirs.geometry)), name
     assert (ours.crs is None) == (theirs.crs is None), name
-    if ours.crs is not None and not ours.crs.equals(theirs.crs.to_2d(), ignore_axis_order=True):
+    if ours.crs is not None and not ours.crs.equals(theirs.crs, ignore_axis_order=True):
         assert ours.crs.to_epsg() == theirs.crs.to_epsg() is not None, name
     for column in theirs.columns.drop(theirs.geometry.name):
         own = ours[column]
@@ -134,12 +135,16 @@ def test_files_of_gdal(
         table, made = tmp_path / "in.csv", tmp_path / f"made{number}.{extension}"
         table.write_text(f'WKT,name\n"{text}",Zoë\n')
         native = ["-lco", "GEOMETRY_ENCODING=GEOARROW_INTERLEAVED"] if extension == "arrows" else []
-        kind = ["-nlt", text.split()[0], "-dim", dimensions]
+        kind = ["-nlt", text.split()[0] + dimensions[2:], "-dim", dimensions]
+        for driver in ("ARROW", "PARQUET"):
+            kind += ["--config", f"OGR_{driver}_ALLOW_ALL_DIMS", "YES"]
         gdal("ogr2ogr", made, table, "-select", "name", *kind, *native)
         theirs = gdal("ogr2ogr", "-f", "CSV", "/vsistdout/", made, "-lco", "GEOMETRY=AS_WKT")
-        ours = converted(lake, made)
-        assert list(ours["name"]) == ["Zoë"]
-        assert ours.geometry[0].wkt == shapely.from_wkt(theirs.split('"')[1]).wkt
+        query = f"SELECT name, {'geom' if extension == 'gpkg' else 'geometry'} FROM '{made}'"
+        (ours,) = json.loads(lake.run("sql", "--format", "json", query))
+        name, shape = ours.values()
+        assert name == "Zoë"
+        assert shapely.from_wkt(shape).wkt == shapely.from_wkt(theirs.split('"')[1]).wkt
 
 
 @pytest.mark.parametrize("text", SHAPES[:3])
@@ -149,3 +154,23 @@ def test_others_read_native_files(lake: Lake, gdal: Gdal, tmp_path: Path, text: 
     assert [frame.geometry[0].wkt, frame.geometry[1], frame.crs.to_epsg()] == [text, None, 2193]
     report = json.loads(gdal("ogrinfo", "-json", "-features", tmp_path / "converted.parquet"))
     assert shapely.geometry.shape(report["layers"][0]["features"][0]["geometry"]).wkt == text
+
+
+def test_formats_in_an_object_store(
+    lake: Lake, s3: SeaweedS3, source: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    for name, value in s3.variables().items():
+        monkeypatch.setenv(name, value)
+    folder, prefix = source.with_name("files"), s3.new_warehouse()
+    folder.mkdir()
+    frame = gpd.GeoDataFrame({"name": ["Zoë"]}, geometry=[shapely.Point(1, 2)], crs=2193)
+    names = ["a.shp", "a.shp.zip", "a.gpkg", "a.fgb", "a.geojson"]
+    for name in names:
+        frame.to_file(folder / name)
+    for path in folder.iterdir():
+        s3.write(f"{prefix}/{path.name}", path.read_bytes())
+    for name in names:
+        lake.run("ingest", "t", f"{prefix}/{name}", "--mode", "replace")
+        column = "geom" if name == "a.gpkg" else "geometry"
+        found = lake.run("sql", "--format", "csv", f"SELECT name, ST_SRID({column}) FROM t")
+        assert found.split()[1] == "Zoë,2193"

@@ -30,8 +30,10 @@ impl GeoMetadata {
         self.0["primary_column"].as_str()
     }
 
+    /// GDAL's Arrow files say `geoarrow.point` for `point`.
     pub fn encoding(&self, name: &str) -> Option<&str> {
-        self.0["columns"][name]["encoding"].as_str()
+        let encoding = self.0["columns"][name]["encoding"].as_str()?;
+        Some(encoding.trim_start_matches("geoarrow."))
     }
 
     /// The type of a column, if it is listed. `declared` gives what the column says of itself.

@@ -16,7 +16,7 @@ use crate::rejects::Rows;
 use crate::schema::mark_inferred;
 use crate::source::{Chunk, ChunkDecoder, ChunkedFile, Source, survey};
 use crate::types::Inferred;
-use crate::{InputFile, ReadOptions, Result, resolve_schema};
+use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use geometry::GeometryColumns;
 use header::Header;
 
@@ -92,6 +92,7 @@ pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec
             positions.push(position);
         }
         let declared = Arc::new(mark_inferred(Schema::new(fields), Inferred::FromText));
+        let has_points = geometry.points.is_some();
         let options = ReadOptions {
             point_columns: geometry.points,
             ..options.clone()
@@ -101,6 +102,7 @@ pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec
             header,
             declared,
             positions,
+            has_points,
         };
         let schema = Arc::new(schema);
         Ok(ChunkedFile {
@@ -119,6 +121,7 @@ struct Decoder {
     declared: SchemaRef,
     /// For each column, the field that holds it.
     positions: Vec<usize>,
+    has_points: bool,
 }
 
 impl ChunkDecoder for Decoder {
@@ -128,6 +131,11 @@ impl ChunkDecoder for Decoder {
         self.header.dialect.for_each(&text, |record, at| {
             if let Err(cause) = self.header.check_width(record) {
                 batch.refuse(cause);
+            }
+            // A spreadsheet's sums of longitudes and latitudes would pass for a point.
+            let is_last = batch.rows() + 1 == chunk.row_count() && chunk.bytes.end == file.len();
+            if self.has_points && is_last && record[0].trim_ascii().eq_ignore_ascii_case(b"total") {
+                batch.refuse(Error::invalid("it is a row of totals; remove it"));
             }
             let fields = self.declared.fields().iter().zip(&self.positions);
             for (column, (field, &position)) in fields.enumerate() {

@@ -157,6 +157,8 @@ async fn bad_rows_stop_the_read_or_are_set_aside() {
         read_content("a.csv", table).await,
         &["a.csv", "\"lon\"", "row 2", "\"east\""],
     );
+    let totals = read_content("a.csv", "n,lon,lat\na,1,1\nb,2,2\nTotal,3,3\n").await;
+    assert_fails(totals, &["row 3", "totals"]);
     let (batch, skipped) = read_skipping("a.csv", table).await.unwrap();
     assert_eq!(cells(&batch, "n"), ["1", "5"]);
     assert_eq!(
