@@ -162,6 +162,9 @@ class SeaweedS3(Program):
         parts = ("master", "volume", "filer", "s3")
         ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
         self.port, self._filer_port = ports["s3.port"], ports["filer.port"]
+        self._sockets = [
+            Path(f"/tmp/seaweedfs-{p}-grpc-{ports[f'{p}.port.grpc']}.sock") for p in parts
+        ]
         super().__init__(
             [ops_program("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-s3", "-s3.config=s3.json"]
             + [
@@ -174,6 +177,8 @@ class SeaweedS3(Program):
             + ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
             + [f"-{name}={port}" for name, port in ports.items()],
             folder / "log",
+            # It can stall for 15 seconds while it makes several volumes.
+            {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
         )
 
     def variables(self, port: int | None = None) -> dict[str, str]:
@@ -183,6 +188,11 @@ class SeaweedS3(Program):
             "AWS_SECRET_ACCESS_KEY": self.SECRET_KEY,
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port or self.port}",
         }
+
+    def stop(self) -> None:
+        super().stop()
+        for left_behind in self._sockets:
+            left_behind.unlink(missing_ok=True)
 
     def new_warehouse(self) -> str:
         return f"s3://lake/{uuid.uuid4().hex}"

@@ -116,7 +116,9 @@ def test_postgres_restarts(stack: Stack, postgres: Postgres) -> None:
 
 def test_postgres_is_slow(stack: Stack) -> None:
     with psycopg.connect(stack.database) as blocker:
-        outage(stack, lambda: blocker.execute("LOCK TABLE tables"), blocker.rollback, "did not answer")
+        outage(
+            stack, lambda: blocker.execute("LOCK TABLE tables"), blocker.rollback, "did not answer"
+        )
 
 
 def test_the_object_store_restarts(stack: Stack, s3: SeaweedS3) -> None:

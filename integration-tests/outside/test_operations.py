@@ -73,6 +73,31 @@ def test_a_query_past_a_limit_fails_alone(cluster: Cluster, sql: str, cause: str
     wait_until(lambda: server.metric("quadlake_query_memory_bytes") == 0, "the memory")
 
 
+def test_a_function_cannot_be_asked_for_more_than_fits_in_memory(cluster: Cluster) -> None:
+    server = cluster.serve("all")
+    for call, length in [
+        ("repeat('ab', {n})", 6),
+        ("lpad('a', {n}, 'b')", 3),
+        ("list_repeat('ab', {n})", 3),
+        ("array_resize(make_array(1), {n})", 3),
+        ("range(0, -{n}, -1)", 3),
+        ("generate_series({n})", 4),
+        ("range(DATE '2020-01-01', DATE '2020-01-04', INTERVAL '1 day')", 3),
+    ]:
+        [(value,)] = server.sql(f"SELECT {call.format(n=3)}")
+        assert len(value) == length
+        if "{n}" in call:
+            with pytest.raises(dbapi.Error, match="would make about"):
+                server.sql(f"SELECT {call.format(n=300_000_000)}")
+    year = "TIMESTAMP '2020-01-01', TIMESTAMP '2021-01-01'"
+    for sql in [
+        f"SELECT generate_series({year}, INTERVAL '500 milliseconds')",
+        "SELECT repeat(value::text, 100000) FROM range(1000)",
+    ]:
+        with pytest.raises(dbapi.Error, match="would make about"):
+            server.sql(sql)
+
+
 def test_sigterm_lets_a_read_and_a_write_finish(cluster: Cluster) -> None:
     server = cluster.serve("all", "--drain-time", f"{PATIENCE_SECONDS}s")
     rows = grid_table().slice(0, 10)

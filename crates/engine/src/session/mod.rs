@@ -3,6 +3,7 @@
 mod filter_above_totals;
 mod memory;
 mod optimizing;
+mod output_limit;
 
 use std::sync::Arc;
 
@@ -46,6 +47,7 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     // Without these, no statement has a way to open a file.
     *builder.file_formats() = None;
     *builder.table_factories() = None;
+    output_limit::apply(builder.scalar_functions().get_or_insert_default());
     for rule in &mut builder.optimizer().get_or_insert_default().rules {
         if rule.name() == PushDownFilter::new().name() {
             *rule = Arc::new(FilterAboveTotals(PushDownFilter::new()));
