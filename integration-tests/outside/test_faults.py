@@ -53,7 +53,7 @@ def stack(
         database = postgres.new_database()
         catalog = cluster.serve("catalog", QUADLAKE_CATALOG=database)
         cluster.environment["QUADLAKE_CATALOG"] = catalog.url
-        ingest = cluster.serve("ingest")
+        ingest = cluster.serve("ingest", "--no-compaction")
         patient = cluster.serve("query", "--ingest", ingest.url)
         hasty = cluster.serve("query", "--retry-for", "2s", AWS_TIMEOUT="1s")
         yield Stack(cluster, proxy, database, catalog, ingest, patient, hasty)
@@ -117,7 +117,10 @@ def test_postgres_restarts(stack: Stack, postgres: Postgres) -> None:
 def test_postgres_is_slow(stack: Stack) -> None:
     with psycopg.connect(stack.database) as blocker:
         outage(
-            stack, lambda: blocker.execute("LOCK TABLE tables"), blocker.rollback, "did not answer"
+            stack,
+            lambda: blocker.execute("LOCK quadlake.tables"),
+            blocker.rollback,
+            "did not answer",
         )
 
 

@@ -30,7 +30,10 @@ def test_a_query_ends_at_the_time_limit_even_if_nobody_reads_it(cluster: Cluster
         for stream in streams:
             with pytest.raises(flight.FlightTimedOutError, match="--query-timeout"):
                 stream.read_all()
-    assert server.sql("SELECT 1") == [(1,)]
+    with server.cursor() as cursor, pytest.raises(dbapi.Error, match="--query-timeout"):
+        cursor.adbc_statement.set_sql_query(f"CREATE TABLE t AS {ENDLESS_WORK}")
+        cursor.adbc_statement.execute_update()
+    assert server.sql("SELECT count(*) FROM information_schema.columns") == [(0,)]
 
 
 def test_a_full_server_refuses_until_a_client_hangs_up(cluster: Cluster) -> None:

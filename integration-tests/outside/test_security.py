@@ -16,8 +16,8 @@ from sample import grid_table
 RIGHTS = {
     "reader": "read",
     "mapper": "read:Roads",
-    "sensor": "write:readings",
-    "keeper": "admin:readings",
+    "sensor": "write:readings,write:notes",
+    "keeper": "admin:readings,admin:notes",
     "monitor": "metrics",
 }
 TOKENS = {name: f"token-of-the-{name}-0123" for name in [*RIGHTS, "service"]}
@@ -55,13 +55,15 @@ def secured(tmp_path_factory: pytest.TempPathFactory, certificates: Path) -> Ite
         catalog = cluster.serve("catalog", *mutual)
         cluster.environment["QUADLAKE_CATALOG"] = catalog.url
         ingest = cluster.serve("ingest", *mutual)
+        worker = cluster.serve("worker", *mutual)
         # Only the query node knows the clients' tokens.
         lines = ";".join(f"{name} {TOKENS[name]} {rights}" for name, rights in RIGHTS.items())
-        query = cluster.serve("query", "--ingest", ingest.url, QUADLAKE_TOKENS=lines)
-        for table in ("Roads", "salaries"):
+        others = ["--ingest", ingest.url, "--workers", worker.url, "--workers-from", "1B"]
+        query = cluster.serve("query", *others, QUADLAKE_TOKENS=lines)
+        for table in ("Roads", "salaries", "notes"):
             query.put(table, ROWS, TOKENS["service"])
         pq.write_table(ROWS, cluster.folder / "rows.parquet")
-        yield Secured(cluster, query, [catalog, ingest], Path(ca))
+        yield Secured(cluster, query, [catalog, ingest, worker], Path(ca))
 
 
 def test_a_call_needs_a_valid_token(secured: Secured) -> None:
@@ -96,6 +98,7 @@ def test_a_token_can_be_the_password_of_a_login(secured: Secured) -> None:
         "WITH roads AS (SELECT * FROM salaries) SELECT * FROM roads",
         "EXPLAIN ANALYZE SELECT * FROM salaries",
         "DESCRIBE salaries",
+        "SELECT * FROM snapshot('salaries', 2)",
         # So long that it is planned on another thread.
         f"SELECT * FROM salaries WHERE id IN ({', '.join(map(str, range(1000)))})",
     ],
@@ -138,6 +141,7 @@ def test_a_ticket_carries_no_rights(secured: Secured) -> None:
 
 def test_a_write_needs_its_right_on_the_ingest_service_too(secured: Secured) -> None:
     secured.query.put("readings", ROWS, TOKENS["sensor"])
+    assert "error" not in secured.command("sensor", "sql", "DELETE FROM readings WHERE id = 1")
     for holder, table in [("reader", "readings"), ("sensor", "Roads"), ("sensor", "other")]:
         with pytest.raises(flight.FlightUnauthorizedError, match="no write right"):
             secured.query.put(table, ROWS, TOKENS[holder])
@@ -149,6 +153,30 @@ def test_a_write_needs_its_right_on_the_ingest_service_too(secured: Secured) -> 
     assert "error" not in secured.command("keeper", *replace)
     counts = "SELECT count(*) FROM readings UNION ALL SELECT count(*) FROM roads"
     assert secured.query.sql(counts, TOKENS["reader"]) == [(10,), (10,)]
+
+
+@pytest.mark.parametrize(
+    ("holder", "args"),
+    [
+        ("sensor", ["sql", "INSERT INTO notes SELECT * FROM salaries"]),
+        ("sensor", ["sql", "CREATE TABLE copy AS SELECT * FROM notes"]),
+        ("sensor", ["sql", "DELETE FROM notes WHERE id IN (SELECT id FROM salaries)"]),
+        ("sensor", ["sql", "CREATE OR REPLACE TABLE notes AS SELECT 1 AS a"]),
+        ("sensor", ["sql", "DROP TABLE notes"]),
+        ("sensor", ["sql", "ALTER TABLE notes DROP COLUMN name"]),
+        ("keeper", ["sql", "ALTER TABLE notes RENAME TO other"]),
+        ("reader", ["sql", "UPDATE notes SET id = 0"]),
+        ("reader", ["sql", "DELETE FROM notes"]),
+        ("sensor", ["compact", "notes"]),
+        ("sensor", ["vacuum", "notes"]),
+        ("sensor", ["history", "salaries"]),
+        ("sensor", ["files", "salaries"]),
+    ],
+    ids=str,
+)
+def test_a_change_needs_its_right(secured: Secured, holder: str, args: list[str]) -> None:
+    assert f'the token of "{holder}" has no' in secured.command(holder, *args)
+    assert secured.query.sql("SELECT sum(id) FROM notes", TOKENS["sensor"]) == [(45,)]
 
 
 def test_inner_services_need_a_certificate_and_a_token(secured: Secured, tmp_path: Path) -> None:

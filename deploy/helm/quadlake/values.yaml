@@ -44,7 +44,7 @@ podLabels: {}
 # The scratch disk of each pod, for sorts and joins that spill.
 spillSize: 20Gi
 
-# Each role also takes env, nodeSelector, tolerations and affinity. A process plans for half of its
+# Each role also takes env, nodeSelector, tolerations and affinity. A process plans for 60% of its
 # memory limit.
 catalog:
   replicas: 2

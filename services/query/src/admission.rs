@@ -15,6 +15,8 @@ use tonic::Status;
 use crate::error::catch_panic;
 use crate::flight::{DataStream, Reply};
 
+type Result<T> = std::result::Result<T, Status>;
+
 /// What a node allows its clients. The default, for a process's own queries, allows everything.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -60,8 +62,8 @@ impl Admission {
         Self { limits, places }
     }
 
-    /// Runs a call that answers at once.
-    pub(crate) async fn plan<T>(&self, call: impl Future<Output = Reply<T>>) -> Reply<T> {
+    /// Runs a call that has one answer: a plan, or the count of a write.
+    pub(crate) async fn plan<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let _place = self.enter()?;
         self.in_time(Instant::now(), call).await
     }
@@ -107,7 +109,7 @@ impl Admission {
         Ok(tonic::Response::new(rows.boxed()))
     }
 
-    fn enter(&self) -> Result<OwnedSemaphorePermit, Status> {
+    fn enter(&self) -> Result<OwnedSemaphorePermit> {
         Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
             Status::resource_exhausted(format!(
                 "the server is running its limit of {} queries at once (--max-queries); try again",
@@ -116,7 +118,7 @@ impl Admission {
         })
     }
 
-    async fn in_time<T>(&self, began: Instant, call: impl Future<Output = Reply<T>>) -> Reply<T> {
+    async fn in_time<T>(&self, began: Instant, call: impl Future<Output = Result<T>>) -> Result<T> {
         let call = catch_panic(call);
         let Some(limit) = self.limits.time else {
             return call.await;

@@ -35,7 +35,6 @@ pub(crate) type DataStream = ReplyStream<FlightData>;
 /// The public Flight endpoint of a warehouse.
 pub struct QueryService {
     sql: FlightSql,
-    admission: Admission,
 }
 
 impl QueryService {
@@ -52,26 +51,26 @@ impl QueryService {
                 node,
                 writer: Writer::new(ingest.clone()),
                 ingest,
+                admission: Admission::new(Limits::default()),
             },
-            admission: Admission::new(Limits::default()),
         })
     }
 
     /// Holds clients to these limits, and reports the use of them in the metrics.
-    pub fn with_limits(self, limits: Limits) -> Self {
+    pub fn with_limits(mut self, limits: Limits) -> Self {
         let pool = Arc::clone(self.sql.node.engine().task_context().memory_pool());
         telemetry::register_gauge(
             "quadlake_query_memory_bytes",
             "Memory that running queries have reserved",
             move || pool.reserved() as f64,
         );
-        let admission = Admission::new(limits);
-        Self { admission, ..self }
+        self.sql.admission = Admission::new(limits);
+        self
     }
 
     /// The service, ready to be routed to.
     pub fn into_server(self) -> FlightServiceServer<Self> {
-        let message_bytes = self.admission.limits.message_bytes;
+        let message_bytes = self.sql.admission.limits.message_bytes;
         FlightServiceServer::new(self).max_decoding_message_size(message_bytes)
     }
 
@@ -131,10 +130,14 @@ impl FlightService for QueryService {
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
         if sql_command(&request.get_ref().cmd).is_some() {
-            return self.admission.plan(self.sql.get_flight_info(request)).await;
+            return self
+                .sql
+                .admission
+                .plan(self.sql.get_flight_info(request))
+                .await;
         }
         let info = async { Ok(Response::new(self.plain_info(request.into_inner()).await?)) };
-        self.admission.plan(info).await
+        self.sql.admission.plan(info).await
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
@@ -142,17 +145,17 @@ impl FlightService for QueryService {
             let schema = self.schema(request.into_inner()).await?;
             Ok(Response::new(SchemaResult { schema }))
         };
-        self.admission.plan(schema).await
+        self.sql.admission.plan(schema).await
     }
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<DataStream> {
         if sql_command(&request.get_ref().ticket).is_some() {
-            return self.admission.stream(self.sql.do_get(request)).await;
+            return self.sql.admission.stream(self.sql.do_get(request)).await;
         }
         let node = &self.sql.node;
         let window = Window::parse(&request.get_ref().ticket)?;
         let rows = async { Ok(data_stream(node.run(window.plan(node).await?))) };
-        self.admission.stream(rows).await
+        self.sql.admission.stream(rows).await
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
@@ -162,7 +165,7 @@ impl FlightService for QueryService {
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
         // Closing and cancelling must work on a full server.
         if request.get_ref().r#type == "CreatePreparedStatement" {
-            return self.admission.plan(self.sql.do_action(request)).await;
+            return self.sql.admission.plan(self.sql.do_action(request)).await;
         }
         catch_panic(self.sql.do_action(request)).await
     }

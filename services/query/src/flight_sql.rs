@@ -24,6 +24,7 @@ use quadlake_engine::{Statement, Write, client_schema};
 use quadlake_rpc::{Channel, Error, telemetry};
 use tonic::{Request, Response, Status};
 
+use crate::admission::Admission;
 use crate::encode::{Messages, schema_bytes, schema_message};
 use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
@@ -38,6 +39,7 @@ pub(crate) struct FlightSql {
     pub(crate) node: Node,
     pub(crate) ingest: Channel,
     pub(crate) writer: Writer,
+    pub(crate) admission: Admission,
 }
 
 impl FlightSql {
@@ -48,7 +50,8 @@ impl FlightSql {
                 "this statement returns rows; run it as a query",
             ));
         };
-        Ok(self.node.write(&self.writer, write, executions).await? as i64)
+        let rows = async { Ok(self.node.write(&self.writer, write, executions).await? as i64) };
+        self.admission.plan(rows).await
     }
 
     async fn issue(
