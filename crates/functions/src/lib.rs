@@ -16,14 +16,28 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
 
-pub use planning::resolve_types;
+pub use algorithm::envelope::write_envelope;
+pub use algorithm::globe::reach::Reach;
+pub use planning::{GeometryTypes, Metres, metres_between, resolve_types, within_reach};
+
+/// The names of the spatial functions, as PostGIS spells them.
+pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+    let scalars = families::ALL.iter().flat_map(|family| family.functions);
+    let aggregates = aggregates::ALL
+        .iter()
+        .map(|aggregate| aggregate.declaration.name);
+    scalars
+        .map(|function| function.declaration.name)
+        .chain(aggregates)
+}
 
 /// Adds the spatial functions, and the planning rule that they need, to a session.
 ///
 /// Call it after `with_default_features`, and before adding rules that look for spatial functions.
 pub fn register(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let documented = families::ALL.iter().flat_map(|family| family.functions);
-    let scalars = documented.chain(planning::HELPERS).map(|f| f.udf());
+    let scalars = documented.chain(planning::HELPERS).copied();
+    let scalars = scalars.chain(planning::substitutes()).map(|f| f.udf());
     builder
         .scalar_functions()
         .get_or_insert_default()
@@ -35,5 +49,8 @@ pub fn register(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     // It goes first, because the casts that type coercion adds drop a field's metadata.
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.rules.insert(0, Arc::new(planning::ResolveTypes));
-    builder
+    analyzer.rules.insert(1, Arc::new(planning::IndexMetres));
+    let planners = builder.expr_planners().get_or_insert_default();
+    planners.insert(0, Arc::new(planning::Spellings));
+    builder.with_type_planner(Arc::new(GeometryTypes))
 }

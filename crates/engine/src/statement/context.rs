@@ -15,7 +15,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, plan_datafusion_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
     AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF,
@@ -89,6 +89,8 @@ pub(super) struct Context<'a> {
     state: &'a SessionState,
     planners: Vec<Arc<dyn ExprPlanner>>,
     providers: HashMap<TableReference, Arc<dyn TableProvider>>,
+    /// The warehouse's tables, if the statement names one that it lacks.
+    known_tables: Vec<String>,
     snapshots: Snapshots,
 }
 
@@ -102,6 +104,7 @@ impl<'a> Context<'a> {
         let mut providers = HashMap::new();
         let mut snapshots = Snapshots::default();
         let mut information_schema = None;
+        let mut known_tables = Vec::new();
         for reference in state.resolve_table_references(syntax)? {
             let name = reference.table();
             if reference
@@ -145,12 +148,16 @@ impl<'a> Context<'a> {
                 }
                 _ => None,
             };
+            if table.is_none() && known_tables.is_empty() {
+                known_tables = tables.names().await?;
+            }
             providers.extend(table.map(|table| (reference, table)));
         }
         Ok(Self {
             state,
             planners: state.expr_planners().to_vec(),
             providers,
+            known_tables,
             snapshots,
         })
     }
@@ -194,7 +201,15 @@ impl ContextProvider for Context<'_> {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
         match self.providers.get(&name) {
             Some(table) => Ok(provider_as_source(Arc::clone(table))),
-            None => Err(DataFusionError::External(unknown_table(name).into())),
+            None => {
+                let mut error = unknown_table(&name);
+                if let quadlake_rpc::Error::NotFound(message) = &mut error
+                    && let Some(nearest) = names::nearest(name.table(), &self.known_tables)
+                {
+                    message.push_str(&format!("; did you mean {nearest}?"));
+                }
+                Err(DataFusionError::External(error.into()))
+            }
         }
     }
 
@@ -223,6 +238,10 @@ impl ContextProvider for Context<'_> {
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
         &self.planners
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(quadlake_functions::GeometryTypes))
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {

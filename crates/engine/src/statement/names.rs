@@ -42,6 +42,17 @@ pub(super) fn only_match<'a>(
     }
 }
 
+/// The one of `candidates` that `name` is likeliest to be a misspelling of, as SQL spells it.
+pub(super) fn nearest(name: &str, candidates: &[String]) -> Option<String> {
+    let name = name.to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&name, &candidate.to_lowercase());
+    let alike = candidates
+        .iter()
+        .filter(|candidate| likeness(candidate) > 0.8);
+    let nearest = alike.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    Some(quote_identifier(nearest).into_owned())
+}
+
 /// Calls `plan` until no unknown column is left that can be respelled. `capitalized` are the
 /// columns of the statement's tables whose names are not in lower case.
 pub(super) fn plan_in_any_case(

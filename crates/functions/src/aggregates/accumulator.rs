@@ -6,8 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::compute::{not, nullif, prep_null_mask_filter};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use quadlake_geometry::wkb::Wkb;
 
 use super::{Aggregate, Groups, Stage, Values};
+use crate::framework::ViewWriter;
 
 /// Accumulates many groups, or one.
 #[derive(Debug)]
@@ -27,7 +29,17 @@ impl Flat {
     }
 
     fn emit(&self, count: usize, stage: Stage) -> Result<ArrayRef> {
-        match self.groups.emit(count, stage) {
+        let emitted = self.groups.emit(count, stage).and_then(|array| {
+            let Some(finish) = self.aggregate.finish.filter(|_| stage == Stage::Final) else {
+                return Ok(array);
+            };
+            let mut writer = ViewWriter::new(count);
+            for value in &array {
+                writer.append(|out| value.map_or(Ok(()), |wkb| finish(&Wkb::parse(wkb)?, out)))?;
+            }
+            Ok(writer.finish())
+        });
+        match emitted {
             Ok(array) => Ok(Arc::new(array)),
             Err(error) => Err(self.aggregate.declaration.execution_error(error)),
         }

@@ -6,10 +6,14 @@ mod extent;
 mod udaf;
 
 use arrow::array::{Array, BinaryViewArray, BooleanArray};
+use quadlake_geometry::wkb::Wkb;
 
+use crate::algorithm::faces::polygonize;
+use crate::algorithm::line::write_line;
+use crate::algorithm::sets::union;
 use crate::framework::{Declaration, Outcome};
 
-pub(crate) static ALL: [&Aggregate; 2] = [
+pub(crate) static ALL: [&Aggregate; 5] = [
     &Aggregate {
         declaration: Declaration {
             name: "ST_Collect",
@@ -24,6 +28,7 @@ pub(crate) static ALL: [&Aggregate; 2] = [
             ..Declaration::DEFAULT
         },
         groups: || Box::<collect::Collections>::default(),
+        finish: None,
     },
     &Aggregate {
         declaration: Declaration {
@@ -38,6 +43,49 @@ pub(crate) static ALL: [&Aggregate; 2] = [
             ..Declaration::DEFAULT
         },
         groups: || Box::<extent::Extents>::default(),
+        finish: None,
+    },
+    &Aggregate {
+        declaration: Declaration {
+            name: "ST_Union",
+            aliases: &["ST_Union_Agg", "ST_MemUnion"],
+            about: "The points that are in any of the geometries, as `ST_UnaryUnion` gives them.",
+            example: (
+                "ST_Area(ST_Union(ST_MakeEnvelope(x, 0, x + 2, 1))) FROM (VALUES (2), (1)) AS t(x)",
+                "3.0",
+            ),
+            ..Declaration::PLANAR
+        },
+        groups: || Box::<collect::Collections>::default(),
+        finish: Some(|all, out| union(&[*all], out)),
+    },
+    &Aggregate {
+        declaration: Declaration {
+            name: "ST_MakeLine",
+            aliases: &["ST_MakeLine_Agg"],
+            about: "The line through the vertices of the points and lines. Give it an `ORDER BY`.",
+            example: (
+                "ST_MakeLine(ST_Point(x, 0) ORDER BY x) FROM (VALUES (2), (1)) AS t(x)",
+                "LINESTRING(1 0,2 0)",
+            ),
+            ..Declaration::DEFAULT
+        },
+        groups: || Box::<collect::Collections>::default(),
+        finish: Some(|all, out| write_line(&all.parts().collect::<Vec<_>>(), &mut Vec::new(), out)),
+    },
+    &Aggregate {
+        declaration: Declaration {
+            name: "ST_Polygonize",
+            aliases: &["ST_Polygonize_Agg"],
+            about: "A collection of the polygons that the lines and rings of the geometries enclose.",
+            example: (
+                "ST_NumGeometries(ST_Polygonize(ST_MakeEnvelope(x, 0, x + 2, 1))) FROM (VALUES (2), (1)) AS t(x)",
+                "3",
+            ),
+            ..Declaration::PLANAR
+        },
+        groups: || Box::<collect::Collections>::default(),
+        finish: Some(polygonize),
     },
 ];
 
@@ -45,7 +93,11 @@ pub(crate) static ALL: [&Aggregate; 2] = [
 pub(crate) struct Aggregate {
     pub declaration: Declaration,
     groups: fn() -> Box<dyn Groups>,
+    finish: Option<Finish>,
 }
+
+/// Writes an aggregate's result, given that of its [`Groups`].
+type Finish = fn(&Wkb<'_>, &mut Vec<u8>) -> Outcome<()>;
 
 /// What an aggregate has seen of each group, with no heap object for a group.
 ///

@@ -6,28 +6,22 @@
 use std::collections::HashSet;
 
 use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon};
-use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
+use quadlake_geometry::wkb::{Kind, Wkb};
 use quadlake_geometry::{Bbox, Location, Shape};
 
 use super::noding::{Edges, Piece, edges_in};
 use super::overlay::{bits, intersect};
-use super::parts::{Parts, shape_of};
+use super::parts::{Parts, rounding_in, shape_of};
 use crate::framework::Outcome;
-
-/// How far rounding can move a computed point, relative to the largest ordinate.
-const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 pub(crate) fn intersection(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
     if let Some(empty) = [b, a].into_iter().find(|geometry| geometry.is_empty()) {
         out.extend(empty.bytes());
         return Ok(());
     }
+    let sources = [*a, *b];
     let (a, b) = (Operand::read(a)?, Operand::read(b)?);
-    match shared_parts(&a, &b)?.into_geometry() {
-        Some(geometry) => wkb::from_geo(&geometry, out),
-        None => Writer::new(out, Dimensions::Xy).empty(a.top_kind().min(b.top_kind())),
-    }
-    Ok(())
+    shared_parts(&a, &b)?.write(a.top_kind().min(b.top_kind()), &sources, out)
 }
 
 struct Operand<'a> {
@@ -59,10 +53,8 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
     if !a.bbox.intersects(&b.bbox) {
         return Ok(Parts::default());
     }
-    let both = a.bbox.union(&b.bbox);
-    let ordinates = [both.xmin, both.ymin, both.xmax, both.ymax];
-    let magnitude = ordinates.into_iter().map(f64::abs).fold(0.0, f64::max);
-    let covers = |shape: &Shape, point| shape.distance_to_point(point) <= magnitude * ROUNDING;
+    let rounding = rounding_in(&a.bbox.union(&b.bbox));
+    let covers = |shape: &Shape, point| shape.distance_to_point(point) <= rounding;
 
     let mut shared = Parts {
         polygons: intersect(&a.parts.polygons, &b.parts.polygons)?,

@@ -1,7 +1,8 @@
 //! One line through several geometries.
 
-use quadlake_geometry::wkb::{Dimensions, Kind, Position, Role, Wkb};
+use quadlake_geometry::wkb::{Dimensions, Kind, Position, Role, Wkb, Writer};
 
+use super::paths::filled;
 use crate::framework::Outcome;
 
 /// Replaces `vertices` with those of the points and lines, in order, and gives their dimensions.
@@ -25,12 +26,19 @@ pub(crate) fn join_vertices(
             let continues_line =
                 role == Role::Line && vertices.last().map(Position::xy) == coords.iter().next();
             let added = coords.positions().skip(continues_line.into());
-            vertices.extend(added.map(|vertex| Position {
-                z: if dimensions.has_z() { vertex.z } else { 0.0 },
-                m: if dimensions.has_m() { vertex.m } else { 0.0 },
-                ..vertex
-            }));
+            vertices.extend(added.map(|vertex| filled(vertex, dimensions, 0.0, 0.0)));
         });
     }
     Ok(Dimensions::new(has_z, has_m))
+}
+
+/// Writes the line through the points and lines. `vertices` is only a buffer.
+pub(crate) fn write_line(
+    geometries: &[Wkb<'_>],
+    vertices: &mut Vec<Position>,
+    out: &mut Vec<u8>,
+) -> Outcome<()> {
+    let dimensions = join_vertices(geometries, vertices)?;
+    Writer::new(out, dimensions).line_string(vertices.iter().copied());
+    Ok(())
 }

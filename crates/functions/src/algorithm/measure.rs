@@ -29,7 +29,40 @@ pub(crate) fn ring_area(mut vertices: impl Iterator<Item = Coord>) -> f64 {
     let doubled = vertices.fold(0.0, |sum, vertex| {
         let next = vertex - origin;
         let last = std::mem::replace(&mut previous, next);
-        sum + (last.x * next.y - last.y * next.x)
+        sum + cross(last, next)
     });
     doubled / 2.0
+}
+
+/// How far along a segment its nearest point to `point` is, from 0 to 1, and the squared distance.
+#[inline]
+pub(crate) fn project(point: Coord, start: Coord, end: Coord) -> (f64, f64) {
+    let (along, offset) = (end - start, point - start);
+    let (reach, length) = (dot(along, offset), dot(along, along));
+    if reach <= 0.0 {
+        (0.0, dot(offset, offset))
+    } else if reach >= length {
+        (1.0, dot(point - end, point - end))
+    } else {
+        (reach / length, cross(along, offset).powi(2) / length)
+    }
+}
+
+#[inline]
+pub(crate) fn dot(a: Coord, b: Coord) -> f64 {
+    a.x * b.x + a.y * b.y
+}
+
+#[inline]
+pub(crate) fn cross(a: Coord, b: Coord) -> f64 {
+    a.x * b.y - a.y * b.x
+}
+
+/// Radians clockwise from north, from 0 to 2π; `None` between equal points.
+pub(crate) fn azimuth(from: Coord, to: Coord) -> Option<f64> {
+    (from != to).then(|| {
+        (to.x - from.x)
+            .atan2(to.y - from.y)
+            .rem_euclid(std::f64::consts::TAU)
+    })
 }

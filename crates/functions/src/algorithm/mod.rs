@@ -1,11 +1,33 @@
 //! The geometry behind the kernels. Nothing here knows of Arrow or DataFusion.
 
 pub(crate) mod buffer;
+pub(crate) mod centre;
+pub(crate) mod clip;
+pub(crate) mod enclosure;
 pub(crate) mod envelope;
+pub(crate) mod faces;
+pub(crate) mod globe;
+pub(crate) mod grid;
+pub(crate) mod heights;
 pub(crate) mod hull;
 pub(crate) mod intersection;
 pub(crate) mod line;
+pub(crate) mod linear;
 pub(crate) mod measure;
+pub(crate) mod members;
+pub(crate) mod network;
 mod noding;
+pub(crate) mod normalize;
 mod overlay;
 mod parts;
+pub(crate) mod paths;
+pub(crate) mod projection;
+pub(crate) mod proximity;
+pub(crate) mod refine;
+pub(crate) mod repair;
+mod seams;
+pub(crate) mod segments;
+pub(crate) mod sets;
+pub(crate) mod simplify;
+pub(crate) mod text;
+pub(crate) mod validity;

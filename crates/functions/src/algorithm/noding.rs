@@ -21,7 +21,7 @@ pub(super) struct Piece {
 
 impl Edges {
     pub fn new(parts: &Parts, window: &Bbox) -> Self {
-        let paths = parts.lines.iter().chain(parts.rings());
+        let paths = parts.paths();
         let edges: Vec<Line> = edges_in(paths, window).collect();
         let boxes: Vec<Bbox> = edges.iter().map(bbox_of).collect();
         let index = RTree::new(&boxes);
@@ -76,7 +76,7 @@ fn bbox_of(edge: &Line) -> Bbox {
 }
 
 /// A number that rises from an edge's start to its end, and involves no rounding.
-fn position_along(edge: Line) -> impl Fn(Coord) -> f64 {
+pub(super) fn position_along(edge: Line) -> impl Fn(Coord) -> f64 {
     let Coord { x: dx, y: dy } = edge.delta();
     move |point| match dx.abs() >= dy.abs() {
         true => point.x * dx.signum(),

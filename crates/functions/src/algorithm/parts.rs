@@ -1,18 +1,22 @@
 //! A geometry taken apart by dimension, as overlays need it.
 
 use geo::{Geometry, LineString, MultiLineString, MultiPoint, MultiPolygon, Point, Polygon};
-use quadlake_geometry::wkb::{self, Role, Wkb};
-use quadlake_geometry::{Coord, Shape};
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Role, Wkb, Writer};
+use quadlake_geometry::{Bbox, Coord, Shape};
 
+use super::heights;
 use super::measure::ring_area;
 use super::overlay::rings_of;
 use crate::framework::Outcome;
+
+/// How far rounding can move a computed point, relative to the largest ordinate.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 /// The overlay library panics past 2^500, and results can be larger than their inputs.
 pub(super) const MAX_ORDINATE: f64 = 1e100;
 
 /// Shells run counter-clockwise and holes clockwise. No part is empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Parts {
     pub points: Vec<Coord>,
     pub lines: Vec<LineString>,
@@ -56,6 +60,28 @@ impl Parts {
         self.polygons.iter().flat_map(rings_of)
     }
 
+    pub fn append(&mut self, other: Self) {
+        self.points.extend(other.points);
+        self.lines.extend(other.lines);
+        self.polygons.extend(other.polygons);
+    }
+
+    /// Its lines and rings.
+    pub fn paths(&self) -> impl Iterator<Item = &LineString> {
+        self.lines.iter().chain(self.rings())
+    }
+
+    /// Writes the simplest geometry that holds all parts, or an empty one of the kind given, with
+    /// the heights of the geometries that the parts were made from.
+    pub fn write(self, if_empty: Kind, sources: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
+        let start = out.len();
+        match self.into_geometry() {
+            Some(geometry) => wkb::from_geo(&geometry, out),
+            None => Writer::new(out, Dimensions::Xy).empty(if_empty),
+        }
+        heights::restore(sources, out, start)
+    }
+
     /// The simplest geometry that holds all parts; `None` if there are none.
     pub fn into_geometry(self) -> Option<Geometry> {
         let points = self.points.into_iter().map(Point);
@@ -91,4 +117,10 @@ pub(super) fn shape_of(geometry: impl Into<Geometry>) -> Outcome<Shape> {
     let mut bytes = Vec::new();
     wkb::from_geo(&geometry.into(), &mut bytes);
     Ok(Shape::from_wkb(&bytes)?)
+}
+
+/// How far rounding can move a point that is computed within a box.
+pub(super) fn rounding_in(bbox: &Bbox) -> f64 {
+    let ordinates = [bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax];
+    ordinates.into_iter().map(f64::abs).fold(0.0, f64::max) * ROUNDING
 }

@@ -2,9 +2,11 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::Bbox;
-use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb};
+use quadlake_geometry::wkb::{self, Dimensions, Position, Wkb};
 
 use super::measures::MEASURE;
+use crate::algorithm::envelope::corners;
+use crate::algorithm::members::vertex_of;
 use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
 
 const ORDINATE: Declaration = Declaration {
@@ -127,10 +129,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_IsEmpty('GEOMETRYCOLLECTION(POINT EMPTY)')", "true"),
                 ..Declaration::DEFAULT
             },
-            kernel: |rows| {
-                let bytes = rows.bytes(0);
-                rows.map_booleans(|row| Ok(Wkb::parse(bytes(row))?.is_empty()))
-            },
+            kernel: |rows| rows.test(|geometry| geometry.is_empty()),
         },
         &Function {
             declaration: Declaration {
@@ -140,9 +139,29 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_NPoints('POLYGON((0 0,3 0,0 4,0 0))')", "4"),
                 ..Declaration::DEFAULT
             },
+            kernel: |rows| rows.count(|geometry| Some(geometry.vertex_count())),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_ZMin",
+                about: "The least height of `geom`; 0 if it has no Z, and NULL if it is empty.",
+                example: ("ST_ZMin('LINESTRING Z (0 0 5,1 1 3)')", "3.0"),
+                ..ORDINATE
+            },
             kernel: |rows| {
-                let bytes = rows.bytes(0);
-                rows.map_integers(|row| Ok(Wkb::parse(bytes(row))?.vertex_count().try_into().ok()))
+                rows.measure(|geometry| corners(geometry).map(|[low, _]| height(geometry, low)))
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_ZMax",
+                about: "The greatest height of `geom`; 0 if it has no Z, and NULL if it is \
+                        empty.",
+                example: ("ST_ZMax('LINESTRING Z (0 0 5,1 1 3)')", "5.0"),
+                ..ORDINATE
+            },
+            kernel: |rows| {
+                rows.measure(|geometry| corners(geometry).map(|[_, high]| height(geometry, high)))
             },
         },
     ],
@@ -155,10 +174,7 @@ fn ordinate(rows: &Rows, pick: impl Fn(Position, Dimensions) -> Option<f64>) -> 
             return Ok(pick(point.into(), Dimensions::Xy));
         }
         let wkb = Wkb::parse(bytes(row))?;
-        if wkb.kind() != Kind::Point {
-            return Err(format!("expected a Point, not a {}", wkb.kind()).into());
-        }
-        let position = wkb.coords().positions().next();
+        let position = vertex_of(&wkb)?;
         Ok(position.and_then(|position| pick(position, wkb.dimensions())))
     })
 }
@@ -169,4 +185,12 @@ fn bound(rows: &Rows, pick: impl Fn(&Bbox) -> f64) -> Outcome<ArrayRef> {
         let bbox = wkb::bbox(bytes(row))?;
         Ok((!bbox.is_empty()).then(|| pick(&bbox)))
     })
+}
+
+fn height(geometry: &Wkb<'_>, corner: Position) -> f64 {
+    if geometry.dimensions().has_z() {
+        corner.z
+    } else {
+        0.0
+    }
 }

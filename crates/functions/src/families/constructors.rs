@@ -2,9 +2,12 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::Bbox;
-use quadlake_geometry::wkb::{Dimensions, Position, Wkb, Writer};
+use quadlake_geometry::wkb::{Dimensions, Kind, Position, Wkb, Writer};
 
-use crate::algorithm::line::join_vertices;
+use crate::algorithm::line::write_line;
+use crate::algorithm::members::{
+    common_dimensions, expect, is_closed, multiple, vertex_of, vertices_of, write_collection,
+};
 use crate::framework::Parameter::{Double, Geometry, Srid};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
 
@@ -64,6 +67,116 @@ pub(super) static FAMILY: Family = Family {
             },
         },
         &MAKE_LINE,
+        &Function {
+            declaration: Declaration {
+                name: "ST_PointZ",
+                parameters: &[("x", Double), ("y", Double), ("z", Double), ("srid", Srid)],
+                optional: 1,
+                about: "A point with a height.",
+                example: ("ST_PointZ(1, 2, 3)", "POINT Z (1 2 3)"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| points(rows, Dimensions::Xyz),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_PointM",
+                aliases: &["ST_MakePointM"],
+                parameters: &[("x", Double), ("y", Double), ("m", Double), ("srid", Srid)],
+                optional: 1,
+                about: "A point with a measure.",
+                example: ("ST_PointM(1, 2, 3)", "POINT M (1 2 3)"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| points(rows, Dimensions::Xym),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_PointZM",
+                parameters: &[
+                    ("x", Double),
+                    ("y", Double),
+                    ("z", Double),
+                    ("m", Double),
+                    ("srid", Srid),
+                ],
+                optional: 1,
+                about: "A point with a height and a measure.",
+                example: ("ST_PointZM(1, 2, 3, 4)", "POINT ZM (1 2 3 4)"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| points(rows, Dimensions::Xyzm),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_MakeBox2D",
+                parameters: &[("low", Geometry), ("high", Geometry)],
+                about: "The rectangle that has two points as opposite corners.",
+                example: (
+                    "ST_MakeBox2D('POINT(0 0)', 'POINT(2 1)')",
+                    "POLYGON((0 0,0 1,2 1,2 0,0 0))",
+                ),
+                ..Declaration::PLANAR
+            },
+            kernel: |rows| {
+                rows.combine(|low, high, out| {
+                    let corners = vertex_of(low)?
+                        .zip(vertex_of(high)?)
+                        .ok_or("a corner is empty")?;
+                    Writer::new(out, Dimensions::Xy)
+                        .rectangle(&Bbox::of([corners.0.xy(), corners.1.xy()]));
+                    Ok(())
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_LineFromMultiPoint",
+                about: "The line through the points of a multipoint.",
+                example: (
+                    "ST_LineFromMultiPoint('MULTIPOINT(0 0,1 2)')",
+                    "LINESTRING(0 0,1 2)",
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let mut vertices = Vec::new();
+                rows.transform(|points, out| {
+                    expect(points, Kind::MultiPoint)?;
+                    write_line(&[*points], &mut vertices, out)
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_MakePolygon",
+                parameters: &[("shell", Geometry), ("hole", Geometry)],
+                optional: 1,
+                repeats: true,
+                about: "The polygon inside a closed line, with any number of closed lines as \
+                        holes.",
+                example: (
+                    "ST_MakePolygon('LINESTRING(0 0,3 0,0 4,0 0)')",
+                    "POLYGON((0 0,3 0,0 4,0 0))",
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| of_all(rows, polygon),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_Polygon",
+                parameters: &[("shell", Geometry), ("srid", Srid)],
+                about: "The polygon inside a closed line, declared to be in a CRS.",
+                example: (
+                    "ST_Polygon('LINESTRING(0 0,3 0,0 4,0 0)', 4326)",
+                    "POLYGON((0 0,3 0,0 4,0 0))",
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| rows.transform(|shell, out| polygon(&[*shell], out)),
+        },
+        &COLLECT,
     ],
 };
 
@@ -71,8 +184,10 @@ pub(crate) static MAKE_LINE: Function = Function {
     declaration: Declaration {
         name: "ST_MakeLine",
         parameters: &[("a", Geometry), ("b", Geometry)],
-        about: "The line through the vertices of `a` and then of `b`, which are points, lines or \
-                multiples of them. A Z or M that only one has is 0 in the other.",
+        optional: 1,
+        repeats: true,
+        about: "The line through the vertices of points, lines or multiples of them, given as \
+                arguments or as an `ARRAY`. A Z or M that only some have is 0 in the others.",
         example: (
             "ST_MakeLine('POINT(0 0)', 'LINESTRING(0 0,1 2)')",
             "LINESTRING(0 0,1 2)",
@@ -80,23 +195,89 @@ pub(crate) static MAKE_LINE: Function = Function {
         ..Declaration::DEFAULT
     },
     kernel: |rows| {
-        let (a, b) = (rows.bytes(0), rows.bytes(1));
         let mut vertices = Vec::new();
-        rows.map_geometries(|row, out| {
-            let ends = [Wkb::parse(a(row))?, Wkb::parse(b(row))?];
-            let dimensions = join_vertices(&ends, &mut vertices)?;
-            Writer::new(out, dimensions).line_string(vertices.iter().copied());
-            Ok(())
-        })
+        of_all(rows, |all, out| write_line(all, &mut vertices, out))
     },
 };
 
 fn points(rows: &Rows, dimensions: Dimensions) -> Outcome<ArrayRef> {
     // The writer ignores the ordinates that its dimensions lack.
-    let [x, y, z, m] = [0, 1, 2, 3].map(|argument| rows.double(argument % dimensions.size()));
+    let last = dimensions.size() - 1;
+    let [x, y, z, m] = [0, 1, last.min(2), last].map(|argument| rows.double(argument));
     rows.map_geometries(|row, out| {
         let (x, y, z, m) = (x(row), y(row), z(row), m(row));
         Writer::new(out, dimensions).point(Position { x, y, z, m });
         Ok(())
     })
+}
+
+pub(crate) static COLLECT: Function = Function {
+    declaration: Declaration {
+        name: "ST_Collect",
+        parameters: &[("a", Geometry), ("b", Geometry)],
+        optional: 1,
+        repeats: true,
+        takes_nulls: true,
+        about: "Gathers its arguments, or the items of an `ARRAY`, as the aggregate of this name \
+                gathers rows. If only one of several is not NULL, it gives that one.",
+        example: (
+            "ST_Collect('POINT(1 2)', 'POINT(3 4)')",
+            "MULTIPOINT((1 2),(3 4))",
+        ),
+        ..Declaration::DEFAULT
+    },
+    kernel: |rows| {
+        of_all(rows, |all, out| {
+            match all {
+                [] => {}
+                [only] if rows.argument_count() > 1 => out.extend(only.bytes()),
+                [first, ..] => {
+                    let are_alike = all.iter().all(|other| other.kind() == first.kind());
+                    let kind = if are_alike {
+                        multiple(first.kind())
+                    } else {
+                        Kind::GeometryCollection
+                    };
+                    write_collection(kind, common_dimensions(all)?, all, out);
+                }
+            }
+            Ok(())
+        })
+    },
+};
+
+/// A geometry of each row's arguments, which are all geometries, without those that are NULL.
+pub(super) fn of_all(
+    rows: &Rows,
+    mut write: impl FnMut(&[Wkb<'_>], &mut Vec<u8>) -> Outcome<()>,
+) -> Outcome<ArrayRef> {
+    let arguments: Vec<_> = (0..rows.argument_count())
+        .map(|argument| rows.geometry(argument))
+        .collect();
+    let mut all = Vec::new();
+    rows.map_geometries(|row, out| {
+        all.clear();
+        for (argument, geometry) in arguments.iter().enumerate() {
+            if !rows.is_null(argument, row) {
+                all.push(geometry(row)?);
+            }
+        }
+        write(&all, out)
+    })
+}
+
+fn polygon(rings: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
+    let mut writer = Writer::new(out, common_dimensions(rings)?);
+    writer.polygon(rings.len());
+    for ring in rings {
+        match vertices_of(ring)? {
+            vertices if vertices.len() >= 4 && is_closed(ring) => writer.sequence(&vertices),
+            _ => {
+                return Err(
+                    "a ring needs four or more vertices, and must end where it starts".into(),
+                );
+            }
+        }
+    }
+    Ok(())
 }

@@ -1,7 +1,11 @@
 //! The coordinate reference system of a column.
 
-use crate::framework::Parameter::{Geometry, Integer, Srid};
-use crate::framework::{Declaration, Family, Function, Returns, Rows};
+use arrow::array::ArrayRef;
+use quadlake_geometry::crs::TransformError;
+
+use crate::algorithm::projection::transform_between;
+use crate::framework::Parameter::{Double, Geometry, Integer, Srid, Text};
+use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
 
 pub(super) static FAMILY: Family = Family {
     title: "Coordinate systems",
@@ -17,6 +21,8 @@ pub(super) static FAMILY: Family = Family {
             },
             kernel: Rows::unchanged,
         },
+        &TRANSFORM,
+        &TRANSFORM_APPROX,
     ],
 };
 
@@ -28,7 +34,7 @@ pub(crate) static SRID: Function = Function {
         example: ("ST_SRID(ST_Point(1, 2, 4326))", "4326"),
         ..Declaration::DEFAULT
     },
-    kernel: |_| Err("it is answered in planning, and cannot be run".into()),
+    kernel: in_planning,
 };
 
 /// What planning turns `ST_SRID` into, because a worker's plan holds no CRSs.
@@ -44,3 +50,65 @@ pub(crate) static KNOWN_SRID: Function = Function {
         rows.map_integers(|row| Ok(srid(row).try_into().ok()))
     },
 };
+
+pub(crate) static TRANSFORM: Function = Function {
+    declaration: Declaration {
+        name: "ST_Transform",
+        parameters: &[("geom", Geometry), ("srid", Srid), ("to", Srid)],
+        optional: 1,
+        about: "The geometry in the CRS `srid`; or, given two, from the first in the second. Z \
+                and M are unchanged. It is an error where the best datum shift needs a grid.",
+        example: (
+            "round(ST_X(ST_Transform(ST_Point(10, 50, 4326), 3857)))",
+            "1113195.0",
+        ),
+        ..Declaration::PLANAR
+    },
+    kernel: in_planning,
+};
+
+pub(crate) static TRANSFORM_APPROX: Function = Function {
+    declaration: Declaration {
+        name: "ST_TransformApprox",
+        parameters: &[("geom", Geometry), ("srid", Srid), ("metres", Double)],
+        about: "Like `ST_Transform`, but accepts a datum shift with no grid if it is right to \
+                `metres`. PostGIS has no such function: it accepts any.",
+        example: (
+            "round(ST_X(ST_TransformApprox(ST_Point(-0.1276, 51.5072, 4326), 27700, 2)))",
+            "530043.0",
+        ),
+        ..Declaration::PLANAR
+    },
+    kernel: in_planning,
+};
+
+pub(crate) static REPROJECT: Function = Function {
+    declaration: Declaration {
+        name: "reproject",
+        parameters: &[
+            ("geom", Geometry),
+            ("from", Text),
+            ("to", Srid),
+            ("metres", Double),
+        ],
+        ..Declaration::DEFAULT
+    },
+    kernel: |rows| {
+        let transform = transform_between(rows.text(1)(0), rows.text(2)(0))?;
+        let accepted = rows.double(3);
+        rows.edit(
+            |row, geometry, out| match transform.wkb(geometry, accepted(row), out) {
+                Err(error @ TransformError::NeedsGrid { .. }) => Err(format!(
+                    "{error}; to accept that, use ST_TransformApprox(geom, srid, metres)"
+                )
+                .into()),
+                outcome => Ok(outcome?),
+            },
+        )
+    },
+};
+
+/// The kernel of a function that planning puts another in the place of.
+pub(super) fn in_planning(_: &Rows) -> Outcome<ArrayRef> {
+    Err("it is answered in planning, and cannot be run".into())
+}

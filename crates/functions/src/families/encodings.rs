@@ -1,11 +1,13 @@
 //! Geometries to and from text and bytes.
 
+use arrow::array::ArrayRef;
 use datafusion::common::ScalarValue;
 use quadlake_geometry::field::GeometryType;
-use quadlake_geometry::wkb::{self, Wkb};
+use quadlake_geometry::wkb::{self, Kind, Wkb};
 use quadlake_geometry::{geojson, wkt};
 
-use crate::framework::Parameter::{Binary, Srid, Text};
+use crate::algorithm::text::{self, rounded};
+use crate::framework::Parameter::{Binary, Geometry, Integer, Srid, Text};
 use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows, geometry_type};
 
 pub(super) static FAMILY: Family = Family {
@@ -13,44 +15,6 @@ pub(super) static FAMILY: Family = Family {
     functions: &[
         &FROM_TEXT,
         &FROM_WKB,
-        &Function {
-            declaration: Declaration {
-                name: "ST_AsText",
-                aliases: &["ST_AsWKT"],
-                returns: Returns::Text,
-                about: "The WKT of `geom`, with the fewest digits that read back exactly.",
-                example: ("ST_AsText(ST_Point(0.1, 2))", "POINT(0.1 2)"),
-                ..Declaration::DEFAULT
-            },
-            kernel: |rows| {
-                rows.describe(|geometry, out| {
-                    wkt::write(geometry, out);
-                    Ok(())
-                })
-            },
-        },
-        &Function {
-            declaration: Declaration {
-                name: "ST_AsGeoJSON",
-                returns: Returns::Text,
-                about: "The GeoJSON geometry object of `geom`, with its coordinates as they are, \
-                        and without M.",
-                example: (
-                    "ST_AsGeoJSON('POINT(1 2.5)')",
-                    r#"{"type":"Point","coordinates":[1.0,2.5]}"#,
-                ),
-                ..Declaration::DEFAULT
-            },
-            kernel: |rows| {
-                let mut json = Vec::new();
-                rows.describe(|geometry, out| {
-                    json.clear();
-                    geojson::write(geometry, &mut json)?;
-                    out.push_str(str::from_utf8(&json)?);
-                    Ok(())
-                })
-            },
-        },
         &Function {
             declaration: Declaration {
                 name: "ST_AsBinary",
@@ -64,6 +28,151 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: Rows::unchanged,
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_AsText",
+                aliases: &["ST_AsWKT"],
+                parameters: &[("geom", Geometry), ("decimals", Integer)],
+                optional: 1,
+                returns: Returns::Text,
+                about: "The WKT of `geom`; by default with the fewest digits that read back \
+                        exactly.",
+                example: ("ST_AsText(ST_Point(0.126, 2), 2)", "POINT(0.13 2)"),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                with_decimals(rows, 1, |_, geometry, out| {
+                    wkt::write(geometry, out);
+                    Ok(())
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_AsGeoJSON",
+                parameters: &[("geom", Geometry), ("decimals", Integer)],
+                optional: 1,
+                returns: Returns::Text,
+                about: "The GeoJSON geometry object of `geom`, in its own CRS and without M.",
+                example: (
+                    "ST_AsGeoJSON('POINT(1 2.5)')",
+                    r#"{"type":"Point","coordinates":[1,2.5]}"#,
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let mut json = Vec::new();
+                with_decimals(rows, 1, |_, geometry, out| {
+                    json.clear();
+                    geojson::write(geometry, &mut json)?;
+                    // PostGIS writes a whole number with no point.
+                    let pieces = str::from_utf8(&json)?.split_inclusive([',', ']']);
+                    for piece in pieces {
+                        match piece.as_bytes() {
+                            [.., b'.', b'0', b',' | b']'] => {
+                                out.extend([&piece[..piece.len() - 3], &piece[piece.len() - 1..]])
+                            }
+                            _ => out.push_str(piece),
+                        }
+                    }
+                    Ok(())
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_GeomFromGeoJSON",
+                parameters: &[("json", Text)],
+                returns: Returns::Retyped(|_| geometry_type(4326)),
+                about: "Reads a GeoJSON geometry object, as EPSG:4326.",
+                example: (
+                    r#"ST_GeomFromGeoJSON('{"type":"Point","coordinates":[1,2]}')"#,
+                    "POINT(1 2)",
+                ),
+                ..Declaration::DEFAULT
+            },
+            kernel: |rows| {
+                let json = rows.text(0);
+                rows.map_geometries(|row, out| text::geojson::parse(json(row), out))
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_PointFromText",
+                about: "Reads the WKT of a point; NULL for any other type.",
+                example: ("ST_PointFromText('POINT(1 2)')", "POINT(1 2)"),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::Point),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_LineFromText",
+                aliases: &["ST_LineStringFromText"],
+                about: "Reads the WKT of a line; NULL for any other type.",
+                example: (
+                    "ST_LineFromText('LINESTRING(0 0,1 2)')",
+                    "LINESTRING(0 0,1 2)",
+                ),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::LineString),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_PolygonFromText",
+                aliases: &["ST_PolyFromText"],
+                about: "Reads the WKT of a polygon; NULL for any other type.",
+                example: ("ST_PolygonFromText('POINT(1 2)') IS NULL", "true"),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::Polygon),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_MPointFromText",
+                about: "Reads the WKT of a multipoint; NULL for any other type.",
+                example: ("ST_MPointFromText('MULTIPOINT(1 2)')", "MULTIPOINT((1 2))"),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::MultiPoint),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_MLineFromText",
+                about: "Reads the WKT of a multiline; NULL for any other type.",
+                example: (
+                    "ST_MLineFromText('MULTILINESTRING((0 0,1 2))')",
+                    "MULTILINESTRING((0 0,1 2))",
+                ),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::MultiLineString),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_MPolyFromText",
+                about: "Reads the WKT of a multipolygon; NULL for any other type.",
+                example: (
+                    "ST_MPolyFromText('MULTIPOLYGON EMPTY')",
+                    "MULTIPOLYGON EMPTY",
+                ),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::MultiPolygon),
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_GeomCollFromText",
+                about: "Reads the WKT of a collection; NULL for any other type.",
+                example: (
+                    "ST_GeomCollFromText('GEOMETRYCOLLECTION(POINT(1 2))')",
+                    "GEOMETRYCOLLECTION(POINT(1 2))",
+                ),
+                ..TYPED_TEXT
+            },
+            kernel: |rows| of_kind(rows, Kind::GeometryCollection),
         },
     ],
 };
@@ -127,4 +236,36 @@ fn embedded_type(constants: &[Option<&ScalarValue>]) -> Outcome<GeometryType> {
 
 fn split_srid(ewkt: &str) -> Option<(&str, &str)> {
     ewkt.split_once(';')
+}
+
+const TYPED_TEXT: Declaration = Declaration {
+    parameters: &[("wkt", Text), ("srid", Srid)],
+    optional: 1,
+    returns: Returns::GeometryOf(embedded_type),
+    ..Declaration::DEFAULT
+};
+
+fn of_kind(rows: &Rows, kind: Kind) -> Outcome<ArrayRef> {
+    let text = rows.text(0);
+    rows.map_geometries(|row, out| {
+        wkt::parse(text(row), out)?;
+        if Wkb::parse(out)?.kind() != kind {
+            out.clear();
+        }
+        Ok(())
+    })
+}
+
+/// The text of each row's geometry, rounded if the `argument` with the decimals is given.
+pub(super) fn with_decimals(
+    rows: &Rows,
+    argument: usize,
+    mut write: impl FnMut(usize, &Wkb<'_>, &mut String) -> Outcome<()>,
+) -> Outcome<ArrayRef> {
+    let (geometry, decimals) = (rows.geometry(0), rows.integer_or(argument, 0));
+    let mut buffer = Vec::new();
+    rows.map_texts(|row, out| {
+        let decimals = (argument < rows.argument_count()).then(|| decimals(row));
+        write(row, &rounded(geometry(row)?, decimals, &mut buffer)?, out).map(|()| true)
+    })
 }

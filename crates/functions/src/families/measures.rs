@@ -4,7 +4,8 @@ use arrow::array::ArrayRef;
 use quadlake_geometry::wkb::{self, Role};
 
 use crate::algorithm::measure::{path_length, ring_area};
-use crate::framework::Parameter::Geometry;
+use crate::algorithm::paths::is_ring;
+use crate::framework::Parameter::{Boolean, Geometry};
 use crate::framework::{Declaration, Family, Function, Outcome, Pair, Pairs, Returns, Rows};
 
 pub(crate) const MEASURE: Declaration = Declaration {
@@ -21,6 +22,10 @@ pub(super) static FAMILY: Family = Family {
         &Function {
             declaration: Declaration {
                 name: "ST_Perimeter",
+                aliases: &["ST_Perimeter2D"],
+                parameters: &[("geom", Geometry), ("use_spheroid", Boolean)],
+                optional: 1,
+
                 about: "The length of the rings of the polygons in `geom`, holes included.",
                 example: ("ST_Perimeter('POLYGON((0 0,3 0,0 4,0 0))')", "12.0"),
                 ..MEASURE
@@ -32,22 +37,66 @@ pub(super) static FAMILY: Family = Family {
                 })
             },
         },
+        &DISTANCE,
         &Function {
             declaration: Declaration {
-                name: "ST_Distance",
-                parameters: &[("a", Geometry), ("b", Geometry)],
-                about: "The least distance between `a` and `b`; NULL if either is empty.",
-                example: ("ST_Distance('POINT(0 0)', 'LINESTRING(3 4,9 9)')", "5.0"),
+                name: "ST_3DLength",
+                about: "Like `ST_Length`, with the heights.",
+                example: ("ST_3DLength('LINESTRING Z (0 0 0,1 2 2)')", "3.0"),
                 ..MEASURE
             },
-            kernel: distance,
+            kernel: |rows| {
+                sum(rows, |role, line| {
+                    if role == Role::Line {
+                        length_in_space(line)
+                    } else {
+                        0.0
+                    }
+                })
+            },
+        },
+        &Function {
+            declaration: Declaration {
+                name: "ST_3DPerimeter",
+                about: "Like `ST_Perimeter`, with the heights.",
+                example: (
+                    "ST_3DPerimeter('POLYGON Z ((0 0 0,3 0 0,0 0 4,0 0 0))')",
+                    "12.0",
+                ),
+                ..MEASURE
+            },
+            kernel: |rows| {
+                sum(rows, |role, ring| {
+                    if is_ring(role) {
+                        length_in_space(ring)
+                    } else {
+                        0.0
+                    }
+                })
+            },
         },
     ],
+};
+
+pub(crate) static DISTANCE: Function = Function {
+    declaration: Declaration {
+        name: "ST_Distance",
+        parameters: &[("a", Geometry), ("b", Geometry), ("use_spheroid", Boolean)],
+        optional: 1,
+        about: "The least distance between `a` and `b`; NULL if either is empty. Also written \
+                `a <-> b`.",
+        example: ("ST_Distance('POINT(0 0)', 'LINESTRING(3 4,9 9)')", "5.0"),
+        ..MEASURE
+    },
+    kernel: distance,
 };
 
 pub(crate) static AREA: Function = Function {
     declaration: Declaration {
         name: "ST_Area",
+        parameters: &[("geom", Geometry), ("use_spheroid", Boolean)],
+        optional: 1,
+
         about: "The area of the polygons in `geom`.",
         example: ("ST_Area('POLYGON((0 0,3 0,0 4,0 0))')", "6.0"),
         ..MEASURE
@@ -64,6 +113,10 @@ pub(crate) static AREA: Function = Function {
 pub(crate) static LENGTH: Function = Function {
     declaration: Declaration {
         name: "ST_Length",
+        aliases: &["ST_Length2D"],
+        parameters: &[("geom", Geometry), ("use_spheroid", Boolean)],
+        optional: 1,
+
         about: "The length of the lines in `geom`. A polygon has none; see `ST_Perimeter`.",
         example: ("ST_Length('LINESTRING(0 0,3 4)')", "5.0"),
         ..MEASURE
@@ -95,5 +148,13 @@ fn distance(rows: &Rows) -> Outcome<ArrayRef> {
             }
             Pair::Shapes(a, b) => a.distance(b),
         })
+    })
+}
+
+fn length_in_space(path: wkb::Coords<'_>) -> f64 {
+    let steps = path.positions().zip(path.positions().skip(1));
+    steps.fold(0.0, |length, (a, b)| {
+        let rise = if a.z.is_nan() { 0.0 } else { b.z - a.z };
+        length + ((b.x - a.x).powi(2) + (b.y - a.y).powi(2) + rise * rise).sqrt()
     })
 }

@@ -6,7 +6,7 @@ use quadlake_geometry::Predicate;
 use crate::framework::Parameter::{Boolean, Double, Geometry, Integer};
 use crate::framework::{Declaration, Family, Function, Outcome, Pair, Pairs, Returns, Rows};
 
-const PREDICATE: Declaration = Declaration {
+pub(super) const PREDICATE: Declaration = Declaration {
     parameters: &[("a", Geometry), ("b", Geometry)],
     returns: Returns::Boolean,
     planar: true,
@@ -16,15 +16,7 @@ const PREDICATE: Declaration = Declaration {
 pub(super) static FAMILY: Family = Family {
     title: "Predicates",
     functions: &[
-        &Function {
-            declaration: Declaration {
-                name: "ST_Intersects",
-                about: "Whether `a` and `b` share a point.",
-                example: ("ST_Intersects('POINT(1 1)', 'LINESTRING(0 0,2 2)')", "true"),
-                ..PREDICATE
-            },
-            kernel: |rows| relate(rows, Predicate::Intersects, true),
-        },
+        &INTERSECTS,
         &Function {
             declaration: Declaration {
                 name: "ST_Disjoint",
@@ -120,7 +112,13 @@ pub(super) static FAMILY: Family = Family {
         &Function {
             declaration: Declaration {
                 name: "ST_DWithin",
-                parameters: &[("a", Geometry), ("b", Geometry), ("distance", Double)],
+                parameters: &[
+                    ("a", Geometry),
+                    ("b", Geometry),
+                    ("distance", Double),
+                    ("use_spheroid", Boolean),
+                ],
+                optional: 1,
                 about: "Whether `a` and `b` are at most `distance` apart, in the units of their \
                         CRS. False if either is empty or the distance is negative.",
                 example: ("ST_DWithin('POINT(0 0)', 'POINT(3 4)', 5)", "true"),
@@ -140,6 +138,7 @@ pub(super) static FAMILY: Family = Family {
                 optional: 1,
                 about: "As a join condition, pairs each row of `a`'s table with the `k` rows of \
                         `b`'s table that are nearest to it. Other conditions apply afterwards. \
+                        With `use_spheroid`, or for geographies, nearness is in metres on WGS 84. \
                         Anywhere else it is an error.",
                 example: (
                     "* FROM (SELECT ST_Point(0, 0) AS g) AS a \
@@ -155,6 +154,16 @@ pub(super) static FAMILY: Family = Family {
             },
         },
     ],
+};
+
+pub(crate) static INTERSECTS: Function = Function {
+    declaration: Declaration {
+        name: "ST_Intersects",
+        about: "Whether `a` and `b` share a point.",
+        example: ("ST_Intersects('POINT(1 1)', 'LINESTRING(0 0,2 2)')", "true"),
+        ..PREDICATE
+    },
+    kernel: |rows| relate(rows, Predicate::Intersects, true),
 };
 
 /// Whether the predicate's answer is `expected`.

@@ -11,6 +11,7 @@ use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::{Edges, GeometryType};
 
 use super::Outcome;
+use crate::algorithm::projection::check_degrees;
 
 /// All that is known of a scalar or aggregate function without running it.
 #[derive(Debug)]
@@ -21,9 +22,15 @@ pub(crate) struct Declaration {
     pub parameters: &'static [(&'static str, Parameter)],
     /// How many of the last parameters may be left out.
     pub optional: usize,
+    /// Whether the last parameter may be given any number of times.
+    pub repeats: bool,
+    /// Whether the kernel also sees the rows in which an argument is null.
+    pub takes_nulls: bool,
     pub returns: Returns,
     /// Whether the result is right only for straight edges.
     pub planar: bool,
+    /// Whether the arguments must be longitudes and latitudes.
+    pub in_degrees: bool,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))]
     pub about: &'static str,
     /// What follows `SELECT`, and the result as text.
@@ -40,6 +47,8 @@ pub(crate) enum Parameter {
     Double,
     Integer,
     Boolean,
+    /// Text, for which an integer may stand.
+    Style,
     /// A constant EPSG code, or text that names a CRS. It becomes the CRS of the result.
     Srid,
 }
@@ -50,11 +59,17 @@ pub(crate) enum Returns {
     Geometry,
     /// A geometry whose type follows from those of its arguments that are constant.
     GeometryOf(fn(&[Option<&ScalarValue>]) -> Outcome<GeometryType>),
+    /// A geometry whose type follows from the one that the geometry arguments share.
+    Retyped(fn(GeometryType) -> Outcome<GeometryType>),
+    /// A list of what [`Self::Geometry`] describes.
+    Geometries,
     Binary,
     Text,
     Double,
     Integer,
     Boolean,
+    /// Text, or a boolean if this many arguments are given.
+    TextOrBoolean(usize),
 }
 
 impl Parameter {
@@ -62,7 +77,7 @@ impl Parameter {
     pub fn data_type(self) -> DataType {
         match self {
             Self::Geometry | Self::Binary => DataType::BinaryView,
-            Self::Text => DataType::Utf8View,
+            Self::Text | Self::Style => DataType::Utf8View,
             Self::Double => DataType::Float64,
             Self::Integer | Self::Srid => DataType::Int64,
             Self::Boolean => DataType::Boolean,
@@ -74,11 +89,13 @@ impl Parameter {
             _ if given.is_null() => true,
             // These stay as they are: a cast would hide a field's CRS, or that a value is constant.
             Self::Geometry | Self::Binary if given.is_binary() => return Some(given.clone()),
-            Self::Text | Self::Srid if given.is_string() => return Some(given.clone()),
+            Self::Text | Self::Style | Self::Srid if given.is_string() => {
+                return Some(given.clone());
+            }
             _ if let DataType::Dictionary(_, values) = given => return self.coerce(values),
             Self::Geometry => given.is_string(),
             Self::Double => given.is_numeric(),
-            Self::Integer | Self::Srid => given.is_integer(),
+            Self::Integer | Self::Style | Self::Srid => given.is_integer(),
             Self::Boolean => *given == DataType::Boolean,
             Self::Binary | Self::Text => false,
         };
@@ -89,7 +106,7 @@ impl Parameter {
         match self {
             Self::Geometry => "geometry",
             Self::Binary => "binary",
-            Self::Text => "text",
+            Self::Text | Self::Style => "text",
             Self::Double => "double",
             Self::Integer | Self::Srid => "integer",
             Self::Boolean => "boolean",
@@ -98,10 +115,14 @@ impl Parameter {
 }
 
 impl Returns {
-    pub fn data_type(self) -> DataType {
+    pub fn data_type(self, argument_count: usize) -> DataType {
         match self {
-            Self::Geometry | Self::GeometryOf(_) | Self::Binary => DataType::BinaryView,
-            Self::Text => DataType::Utf8View,
+            Self::Geometry | Self::GeometryOf(_) | Self::Retyped(_) | Self::Binary => {
+                DataType::BinaryView
+            }
+            Self::Geometries => DataType::new_list(DataType::BinaryView, true),
+            Self::TextOrBoolean(count) if count == argument_count => DataType::Boolean,
+            Self::Text | Self::TextOrBoolean(_) => DataType::Utf8View,
             Self::Double => DataType::Float64,
             Self::Integer => DataType::Int32,
             Self::Boolean => DataType::Boolean,
@@ -116,10 +137,19 @@ impl Declaration {
         aliases: &[],
         parameters: &[("geom", Parameter::Geometry)],
         optional: 0,
+        repeats: false,
+        takes_nulls: false,
         returns: Returns::Geometry,
         planar: false,
+        in_degrees: false,
         about: "",
         example: ("", ""),
+    };
+
+    /// Like [`Self::DEFAULT`], for straight edges only.
+    pub const PLANAR: Self = Self {
+        planar: true,
+        ..Self::DEFAULT
     };
 
     /// Such as `ST_Point(x double, y double[, srid integer])`.
@@ -131,19 +161,21 @@ impl Declaration {
             let comma = if index > 0 { ", " } else { "" };
             usage += &format!("{bracket}{comma}{name} {}", parameter.type_name());
         }
-        usage + &"]".repeat(self.optional) + ")"
+        usage + if self.repeats { ", …" } else { "" } + &"]".repeat(self.optional) + ")"
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = Parameter> {
-        self.parameters.iter().map(|(_, parameter)| *parameter)
+        let repeated = self.parameters.last().filter(|_| self.repeats);
+        let all = self.parameters.iter().chain(repeated.into_iter().cycle());
+        all.map(|(_, parameter)| *parameter)
     }
 
     pub fn coerce(&self, given: &[DataType]) -> Result<Vec<DataType>> {
-        let most = self.parameters.len();
+        let least = self.parameters.len() - self.optional;
         let coerced = self.kinds().zip(given).map(|(kind, ty)| kind.coerce(ty));
         coerced
-            .collect::<Option<_>>()
-            .filter(|_| (most - self.optional..=most).contains(&given.len()))
+            .collect::<Option<Vec<_>>>()
+            .filter(|coerced| given.len() >= least && given.len() == coerced.len())
             .ok_or_else(|| plan_datafusion_err!("expected {}", self.usage()))
     }
 
@@ -153,8 +185,12 @@ impl Declaration {
         constants: &[Option<&ScalarValue>],
     ) -> Result<FieldRef> {
         let field = match self.result_type(fields, constants) {
+            Ok(Some(geometry)) if matches!(self.returns, Returns::Geometries) => {
+                let item = geometry.to_field(Field::LIST_FIELD_DEFAULT_NAME, DataType::BinaryView);
+                Field::new_list(self.name, item, true)
+            }
             Ok(Some(geometry)) => geometry.to_field(self.name, DataType::BinaryView),
-            Ok(None) => Field::new(self.name, self.returns.data_type(), true),
+            Ok(None) => Field::new(self.name, self.returns.data_type(fields.len()), true),
             Err(error) => return Err(self.planning_error(error)),
         };
         Ok(Arc::new(field))
@@ -166,7 +202,11 @@ impl Declaration {
         constants: &[Option<&ScalarValue>],
     ) -> Outcome<Option<GeometryType>> {
         let mut result = match self.returns {
-            Returns::Geometry => GeometryType::default(),
+            Returns::Geometry | Returns::Geometries => GeometryType::default(),
+            Returns::Retyped(retype) => {
+                let common = common_type(fields.iter().map(AsRef::as_ref))?;
+                return retype(common.unwrap_or_default()).map(Some);
+            }
             Returns::GeometryOf(type_of) => type_of(constants)?,
             _ => return Ok(None),
         };
@@ -189,8 +229,11 @@ impl Declaration {
             Some(GeometryType { edges, .. }) if self.planar && edges != Edges::Planar => Err(self
                 .planning_error(format!(
                     "it works in the plane, but its argument has {edges} edges; \
-                     to treat them as straight, pass ST_AsBinary of the argument"
+                     to treat them as straight, cast it with ::geometry"
                 ))),
+            Some(GeometryType { crs, .. }) if self.in_degrees => {
+                check_degrees(crs.as_ref()).map_err(|error| self.planning_error(error))
+            }
             _ => Ok(()),
         }
     }
@@ -227,7 +270,7 @@ pub(crate) fn geometry_type(srid: i64) -> Outcome<GeometryType> {
     Ok(GeometryType::planar(crs))
 }
 
-fn crs_named_by(srid: &ScalarValue) -> Outcome<Option<Crs>> {
+pub(crate) fn crs_named_by(srid: &ScalarValue) -> Outcome<Option<Crs>> {
     if let Some(Some(text)) = srid.try_as_str() {
         return Ok(Some(Crs::parse(text)?));
     }

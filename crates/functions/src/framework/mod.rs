@@ -1,15 +1,20 @@
 //! What a function is made of, and how DataFusion calls it.
 
 mod constants;
+mod conveniences;
 mod declaration;
 mod pairs;
 mod rows;
 mod scalar;
+mod views;
 
-pub(crate) use declaration::{Declaration, Parameter, Returns, common_type, geometry_type};
+pub(crate) use declaration::{
+    Declaration, Parameter, Returns, common_type, crs_named_by, geometry_type,
+};
 pub(crate) use pairs::{Pair, Pairs};
-pub(crate) use rows::{Rows, ViewWriter};
+pub(crate) use rows::Rows;
 pub(crate) use scalar::Function;
+pub(crate) use views::ViewWriter;
 
 /// What a kernel gives. The caller adds the function's name to an error.
 pub(crate) type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

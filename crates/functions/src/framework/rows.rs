@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray,
-    NullBufferBuilder, PrimitiveArray, StringViewBuilder,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, NullBufferBuilder,
+    PrimitiveArray, StringViewBuilder,
 };
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
+use arrow::datatypes::{DataType, Field, Float64Type, Int32Type, Int64Type};
 use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
-use quadlake_geometry::wkb::Wkb;
 
-use super::{Outcome, Parameter};
+use super::{Declaration, Outcome, Parameter, ViewWriter};
 
 /// The arguments of one call. Its `map` methods skip the rows in which any argument is null.
 pub(crate) struct Rows {
@@ -25,22 +24,21 @@ pub(crate) struct Rows {
 
 impl Rows {
     /// `None` if an argument is a constant NULL.
-    pub(super) fn new(
-        values: &[ColumnarValue],
-        kinds: impl Iterator<Item = Parameter>,
-    ) -> Result<Option<Self>> {
+    pub(super) fn new(values: &[ColumnarValue], declaration: &Declaration) -> Result<Option<Self>> {
         let mut rows = Self {
             arguments: Vec::with_capacity(values.len()),
             count: 1,
             nulls: None,
         };
-        for (value, kind) in values.iter().zip(kinds) {
+        for (value, kind) in values.iter().zip(declaration.kinds()) {
             let array = match value {
-                ColumnarValue::Scalar(scalar) if scalar.is_null() => return Ok(None),
+                ColumnarValue::Scalar(scalar) if scalar.is_null() && !declaration.takes_nulls => {
+                    return Ok(None);
+                }
                 ColumnarValue::Scalar(scalar) => scalar.to_array()?,
                 ColumnarValue::Array(array) => {
                     rows.count = array.len();
-                    let nulls = array.logical_nulls();
+                    let nulls = array.logical_nulls().filter(|_| !declaration.takes_nulls);
                     rows.nulls = NullBuffer::union(rows.nulls.as_ref(), nulls.as_ref());
                     Arc::clone(array)
                 }
@@ -93,6 +91,24 @@ impl Rows {
         let (array, mask) = (&self.arguments[argument], self.row_mask(argument));
         let values: &[f64] = array.as_primitive::<Float64Type>().values();
         move |row| values[row & mask]
+    }
+
+    /// An optional number, by row.
+    pub fn double_or(&self, argument: usize, default: f64) -> impl Fn(usize) -> f64 + Copy {
+        let given = (argument < self.arguments.len()).then(|| self.double(argument));
+        move |row| given.map_or(default, |given| given(row))
+    }
+
+    /// An optional boolean, by row.
+    pub fn boolean_or(&self, argument: usize, default: bool) -> impl Fn(usize) -> bool + Copy {
+        let given = (self.arguments.get(argument))
+            .map(|array| (array.as_boolean(), self.row_mask(argument)));
+        move |row| given.map_or(default, |(array, mask)| array.value(row & mask))
+    }
+
+    /// For functions that take nulls.
+    pub fn is_null(&self, argument: usize, row: usize) -> bool {
+        self.arguments[argument].is_null(row & self.row_mask(argument))
     }
 
     /// An optional integer argument, by row.
@@ -153,7 +169,7 @@ impl Rows {
         Ok(Arc::new(array))
     }
 
-    /// `write` appends each row's WKB to an empty buffer.
+    /// `write` appends each row's WKB to an empty buffer, or nothing for NULL.
     pub fn map_geometries(
         &self,
         mut write: impl FnMut(usize, &mut Vec<u8>) -> Outcome<()>,
@@ -168,62 +184,43 @@ impl Rows {
         Ok(Arc::new(writer.finish()))
     }
 
-    /// Like [`Self::map_geometries`], for functions of their first argument alone.
-    pub fn transform(
+    /// `write` appends each row's geometries.
+    pub fn map_lists(
         &self,
-        mut write: impl FnMut(&Wkb<'_>, &mut Vec<u8>) -> Outcome<()>,
+        mut write: impl FnMut(usize, &mut ViewWriter) -> Outcome<()>,
     ) -> Outcome<ArrayRef> {
-        let bytes = self.bytes(0);
-        self.map_geometries(|row, out| write(&Wkb::parse(bytes(row))?, out))
+        let mut items = ViewWriter::new(self.count);
+        let mut offsets = vec![0];
+        for row in 0..self.count {
+            if self.is_valid(row) {
+                write(row, &mut items)?;
+            }
+            offsets.push(i32::try_from(items.len())?);
+        }
+        let item = Arc::new(Field::new_list_field(DataType::BinaryView, true));
+        let (offsets, items) = (OffsetBuffer::new(offsets.into()), Arc::new(items.finish()));
+        Ok(Arc::new(ListArray::try_new(
+            item,
+            offsets,
+            items,
+            self.nulls.clone(),
+        )?))
     }
 
-    /// `write` appends the text of each row's first argument to an empty string.
-    pub fn describe(
+    /// `write` appends each row's text to an empty string, and gives false for NULL.
+    pub fn map_texts(
         &self,
-        mut write: impl FnMut(&Wkb<'_>, &mut String) -> Outcome<()>,
+        mut write: impl FnMut(usize, &mut String) -> Outcome<bool>,
     ) -> Outcome<ArrayRef> {
-        let bytes = self.bytes(0);
         let mut builder = StringViewBuilder::with_capacity(self.count);
         let mut text = String::new();
         for row in 0..self.count {
-            if self.is_valid(row) {
-                text.clear();
-                write(&Wkb::parse(bytes(row))?, &mut text)?;
-                builder.try_append_value(&text)?;
-            } else {
-                builder.append_null();
+            text.clear();
+            match self.is_valid(row) && write(row, &mut text)? {
+                true => builder.try_append_value(&text)?,
+                false => builder.append_null(),
             }
         }
         Ok(Arc::new(builder.finish()))
-    }
-}
-
-/// Builds a geometry column from values that are written piece by piece.
-pub(crate) struct ViewWriter {
-    builder: BinaryViewBuilder,
-    value: Vec<u8>,
-}
-
-impl ViewWriter {
-    pub fn new(rows: usize) -> Self {
-        Self {
-            builder: BinaryViewBuilder::with_capacity(rows),
-            value: Vec::new(),
-        }
-    }
-
-    #[inline]
-    pub fn append(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Outcome<()>) -> Outcome<()> {
-        self.value.clear();
-        write(&mut self.value)?;
-        Ok(self.builder.try_append_value(&self.value)?)
-    }
-
-    pub fn append_null(&mut self) {
-        self.builder.append_null();
-    }
-
-    pub fn finish(mut self) -> BinaryViewArray {
-        self.builder.finish()
     }
 }

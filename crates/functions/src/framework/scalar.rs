@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray, ListArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::expr::ScalarFunction;
@@ -13,6 +13,7 @@ use datafusion::logical_expr::{
 };
 
 use super::{Declaration, Outcome, Rows};
+use crate::aggregates;
 
 /// A scalar function. It gives NULL where any argument is NULL.
 #[derive(Debug)]
@@ -24,9 +25,13 @@ pub(crate) struct Function {
 impl Function {
     pub fn udf(&'static self) -> Arc<ScalarUDF> {
         let aliases = self.declaration.aliases.iter();
+        // DataFusion would find no aggregate behind a scalar function of the same name.
+        let is_shared =
+            (aggregates::ALL.iter()).any(|other| other.declaration.name == self.declaration.name);
+        let suffix = if is_shared { "_of" } else { "" };
         Arc::new(ScalarUDF::new_from_impl(Udf {
             function: self,
-            name: self.declaration.name.to_lowercase(),
+            name: self.declaration.name.to_lowercase() + suffix,
             aliases: aliases.map(|alias| alias.to_lowercase()).collect(),
             signature: Signature::user_defined(Volatility::Immutable),
         }))
@@ -69,6 +74,12 @@ impl ScalarUDFImpl for Udf {
         &self.name
     }
 
+    fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
+        let names = arguments.iter().map(|expr| expr.schema_name().to_string());
+        let name = self.function.declaration.name.to_lowercase();
+        Ok(format!("{name}({})", names.collect::<Vec<_>>().join(",")))
+    }
+
     fn aliases(&self) -> &[String] {
         &self.aliases
     }
@@ -81,8 +92,8 @@ impl ScalarUDFImpl for Udf {
         self.function.declaration.coerce(given)
     }
 
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(self.function.declaration.returns.data_type())
+    fn return_type(&self, given: &[DataType]) -> Result<DataType> {
+        Ok(self.function.declaration.returns.data_type(given.len()))
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
@@ -95,10 +106,15 @@ impl ScalarUDFImpl for Udf {
             declaration,
             kernel,
         } = self.function;
-        let Some(rows) = Rows::new(&args.args, declaration.kinds())? else {
+        let Some(rows) = Rows::new(&args.args, declaration)? else {
             return ScalarValue::try_new_null(args.return_type()).map(ColumnarValue::Scalar);
         };
-        let result = kernel(&rows).map_err(|error| declaration.execution_error(error))?;
+        let mut result = kernel(&rows).map_err(|error| declaration.execution_error(error))?;
+        if let DataType::List(item) = args.return_type() {
+            // The CRS is part of a list's type.
+            let (_, offsets, items, nulls) = result.as_list::<i32>().clone().into_parts();
+            result = Arc::new(ListArray::try_new(Arc::clone(item), offsets, items, nulls)?);
+        }
         let is_constant = |value| matches!(value, &ColumnarValue::Scalar(_));
         if args.args.iter().all(is_constant) {
             ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar)

@@ -9,16 +9,17 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, WindowFunctionDefinition, lit,
+    BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, Operator, WindowFunctionDefinition,
 };
-use quadlake_geometry::field::GeometryType;
+use quadlake_geometry::field::{Edges, GeometryType};
 
 use super::arguments::{self, is_ready, make_geometry};
 use super::fusion::fuse;
 use super::label::{LABEL, label};
+use super::substitution::{for_geography, with_crs};
 use crate::aggregates::Aggregate;
-use crate::families::crs::{KNOWN_SRID, SRID};
 use crate::families::encodings::FROM_WKB;
+use crate::families::globe::{GEOGRAPHY, GEOMETRY};
 use crate::framework::{Function, common_type};
 
 pub(super) fn resolve(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
@@ -54,6 +55,9 @@ fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let changed = match &mut expr {
         Expr::ScalarFunction(ScalarFunction { func, args }) => match Function::of(func) {
             Some(function) => {
+                if let Some(call) = for_geography(function, args, schema)? {
+                    return resolve_anew(call, schema);
+                }
                 let fields = arguments::resolve(&function.declaration, args, schema)?;
                 if let Some(simpler) = simplify(function, args, &fields.data)? {
                     return Ok(Transformed::yes(simpler));
@@ -70,6 +74,15 @@ fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
                 return Ok(labelled(expr, common));
             }
         },
+        Expr::Cast(Cast { expr: value, field })
+            if let Ok(Some(target)) = GeometryType::from_field(field) =>
+        {
+            let cast = match target.edges {
+                Edges::Planar => &GEOMETRY,
+                _ => &GEOGRAPHY,
+            };
+            return resolve_anew(cast.call(vec![std::mem::take(&mut **value)]), schema);
+        }
         Expr::Case(case) => {
             let results = case.when_then_expr.iter_mut().map(|(_, then)| then);
             let choices = results.chain(&mut case.else_expr).map(AsMut::as_mut);
@@ -93,6 +106,10 @@ fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     Ok(Transformed::new_transformed(expr, changed))
 }
 
+fn resolve_anew(call: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    Ok(Transformed::yes(resolve_one(call, schema)?.data))
+}
+
 /// A cheaper expression with the same value and type, if there is one.
 fn simplify(
     function: &Function,
@@ -107,15 +124,10 @@ fn simplify(
         }
         _ => false,
     };
-    let has_placeholder = |expr: &Expr| expr.exists(|e| Ok(matches!(e, Expr::Placeholder(_))));
     Ok(if is_identity {
         Some(std::mem::take(&mut arguments[0]))
-    } else if *function == SRID && !has_placeholder(&arguments[0])? {
-        let geometry = GeometryType::from_field(&fields[0])
-            .map_err(|error| SRID.declaration.planning_error(error))?;
-        let code = geometry.and_then(|geometry| geometry.crs?.epsg());
-        let geometry = std::mem::take(&mut arguments[0]);
-        Some(KNOWN_SRID.call(vec![geometry, lit(i64::from(code.unwrap_or(0)))]))
+    } else if let Some(call) = with_crs(function, arguments, fields)? {
+        Some(call)
     } else {
         fuse(function, arguments)
     })

@@ -25,7 +25,8 @@ pub(super) fn fuse(outer: &Function, arguments: &[Expr]) -> Option<Expr> {
     };
     let inner = Function::of(&call.func)?;
     let [.., fused] = FUSIONS.iter().find(|f| f[0] == outer && f[1] == inner)?;
-    Some(fused.call(call.args.clone()))
+    let fits = call.args.len() == fused.declaration.parameters.len();
+    fits.then(|| fused.call(call.args.clone()))
 }
 
 pub(super) static LINE_LENGTH: Function = Function {

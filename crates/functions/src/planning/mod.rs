@@ -7,7 +7,10 @@ mod arguments;
 mod expressions;
 mod fusion;
 mod label;
+mod metres;
 mod nodes;
+mod spellings;
+mod substitution;
 
 use datafusion::common::Result;
 use datafusion::common::config::ConfigOptions;
@@ -15,12 +18,21 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::AnalyzerRule;
 
-use crate::families::crs::KNOWN_SRID;
+use crate::families::crs::REPROJECT;
 use crate::framework::Function;
+
+pub(crate) use metres::IndexMetres;
+pub use metres::{Metres, metres_between, within_reach};
+pub use spellings::GeometryTypes;
+pub(crate) use spellings::Spellings;
+#[cfg(test)]
+pub(crate) use substitution::on_globe;
+pub(crate) use substitution::substitutes;
 
 /// The functions that only planning calls. Workers look them up by name.
 pub(crate) static HELPERS: &[&Function] = &[
-    &KNOWN_SRID,
+    &REPROJECT,
+    &metres::REACH,
     &label::LABEL,
     &fusion::LINE_LENGTH,
     &fusion::HULL_AREA,

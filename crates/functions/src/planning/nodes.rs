@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, plan_datafusion_err};
 use datafusion::logical_expr::{
-    Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Union, Values,
+    Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Union, Unnest, Values,
 };
 use quadlake_geometry::field::{GeometryType, is_geometry};
 
@@ -44,6 +44,7 @@ pub(super) fn restore_types(node: LogicalPlan) -> Result<Transformed<LogicalPlan
         LogicalPlan::Window(ref window) => {
             picked_types(&window.window_expr, window.input.schema(), &node)?
         }
+        LogicalPlan::Unnest(ref unnest) => unnested_types(unnest)?,
         _ => return Ok(Transformed::no(node)),
     };
     with_types(node, &types)
@@ -70,6 +71,20 @@ fn picked_types(calls: &[Expr], input: &DFSchema, node: &LogicalPlan) -> Result<
         }
         let common = common_type(fields.iter().map(AsRef::as_ref));
         types.push(common.map_err(|error| plan_datafusion_err!("in {name}, {error}"))?);
+    }
+    Ok(types)
+}
+
+/// The types of the items of lists, which DataFusion drops as it unnests them.
+fn unnested_types(unnest: &Unnest) -> Result<Types> {
+    let mut types = vec![None; unnest.schema.fields().len()];
+    for (list, output) in &unnest.list_type_columns {
+        if let DataType::List(item) = unnest.input.schema().field(*list).data_type()
+            && let Some(column) = unnest.schema.maybe_index_of_column(&output.output_column)
+        {
+            types[column] = GeometryType::from_field(item)
+                .map_err(|error| plan_datafusion_err!("in unnest, {error}"))?;
+        }
     }
     Ok(types)
 }

@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::{query, session, wkb_of};
-use crate::algorithm::buffer::buffer;
+use crate::algorithm::buffer::{Buffer, Style};
 use crate::algorithm::hull::Hull;
 use crate::algorithm::intersection::intersection;
 use crate::algorithm::measure::ring_area;
@@ -75,7 +75,10 @@ fn invalid_polygons_give_readable_results() {
         let bbox = wkb::bbox(&shared).unwrap();
         assert!(bbox.is_empty() || a.bbox().grow(1e-12).contains(&bbox));
 
-        buffer(&a, rng.random_range(-1.0..1.0), 2, &mut grown).unwrap();
+        let buffer = Buffer::new(Style::parse("2").unwrap());
+        buffer
+            .write(&a, rng.random_range(-1.0..1.0), &mut grown)
+            .unwrap();
         let bbox = wkb::bbox(&grown).unwrap();
         assert!(bbox.is_empty() || a.bbox().grow(1.001).contains(&bbox));
     }

@@ -1,8 +1,9 @@
 //! Writes docs/functions.md from the functions' own documentation, and runs its examples.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::{query, session};
+use super::{as_text, run, session};
 use crate::framework::{Declaration, Returns};
 use crate::{aggregates, families};
 
@@ -19,9 +20,14 @@ fn sections() -> Vec<(&'static str, Vec<&'static Declaration>)> {
 
 fn page() -> Result<String, std::fmt::Error> {
     let mut page = include_str!("reference_introduction.md").to_owned();
+    let mut seen = HashSet::new();
     writeln!(page, "\n## Index\n\n| family | functions |\n| --- | --- |")?;
     for (title, declarations) in sections() {
-        let link = |d: &&Declaration| format!("[{}](#{})", d.name, d.name.to_lowercase());
+        let link = |d: &&Declaration| {
+            // Markdown numbers the anchor of a heading that it has seen before.
+            let repeat = if seen.insert(d.name) { "" } else { "-1" };
+            format!("[{}](#{}{repeat})", d.name, d.name.to_lowercase())
+        };
         let links: Vec<_> = declarations.iter().map(link).collect();
         writeln!(page, "| {title} | {} |", links.join(", "))?;
     }
@@ -36,7 +42,9 @@ fn page() -> Result<String, std::fmt::Error> {
 
 fn write_entry(declaration: &Declaration, page: &mut String) -> std::fmt::Result {
     let result = match declaration.returns {
-        Returns::Geometry | Returns::GeometryOf(_) => "geometry",
+        Returns::Geometry | Returns::GeometryOf(_) | Returns::Retyped(_) => "geometry",
+        Returns::Geometries => "list of geometry",
+        Returns::TextOrBoolean(_) => "text or boolean",
         Returns::Binary => "binary",
         Returns::Text => "text",
         Returns::Double => "double",
@@ -45,7 +53,9 @@ fn write_entry(declaration: &Declaration, page: &mut String) -> std::fmt::Result
     };
     let (name, usage, about) = (declaration.name, declaration.usage(), declaration.about);
     write!(page, "\n### {name}\n\n`{usage}` → {result}\n\n{about}")?;
-    if declaration.planar {
+    if crate::planning::on_globe(declaration).is_some() {
+        write!(page, " Also for geography.")?;
+    } else if declaration.planar {
         write!(page, " Planar.")?;
     }
     if !declaration.aliases.is_empty() {
@@ -72,6 +82,7 @@ fn the_page_is_current() {
 #[tokio::test]
 async fn the_examples_give_their_results() {
     let session = session();
+    let mut wrong = Vec::new();
     for declaration in sections().into_iter().flat_map(|(_, entries)| entries) {
         let (sql, value) = declaration.example;
         assert!(sql.contains(declaration.name) && !declaration.about.is_empty());
@@ -81,7 +92,30 @@ async fn the_examples_give_their_results() {
             assert_eq!(declaration.name, "ST_KNN");
             crate::resolve_types(session.state().create_logical_plan(&sql).await.unwrap()).unwrap();
         } else {
-            assert_eq!(query(&session, &sql).await, [value], "{sql}");
+            let rows = run(&session, &sql)
+                .await
+                .map(|batches| as_text(&batches).join("; "));
+            if !rows.as_ref().is_ok_and(|rows| rows == value) {
+                wrong.push(format!("{sql} gives {rows:?}, not {value}"));
+            }
         }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_introduction_counts_the_functions() {
+    let names = sections()
+        .into_iter()
+        .flat_map(|(_, entries)| entries)
+        .map(|entry| entry.name);
+    let count = names
+        .filter(|name| name.starts_with("ST_"))
+        .collect::<HashSet<_>>()
+        .len();
+    let claim = format!("There are {count} `ST_` functions");
+    assert!(
+        include_str!("reference_introduction.md").contains(&claim),
+        "{claim}"
+    );
 }

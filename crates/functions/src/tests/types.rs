@@ -97,10 +97,10 @@ async fn two_crss_are_refused_in_planning() {
 async fn spherical_edges_are_not_taken_as_straight() {
     let session = tables();
     for call in [
-        "ST_Area(g)",
-        "ST_Intersects('POINT(1 2)', g)",
-        "ST_Length(ST_MakeLine(g, g))",
-        "ST_Buffer(COALESCE(g, ST_Point(0, 0)), 1)",
+        "ST_Envelope(g)",
+        "ST_Contains('POINT(1 2)', g)",
+        "ST_ConvexHull(ST_MakeLine(g, g))",
+        "ST_Simplify(COALESCE(g, ST_Point(0, 0)), 1)",
         "ST_Extent(ST_SetSRID(g, 4269))",
     ] {
         let error = error_of(&session, &format!("SELECT {call} FROM sphere")).await;
@@ -108,6 +108,8 @@ async fn spherical_edges_are_not_taken_as_straight() {
     }
     let sql = "SELECT ST_X(g), ST_Distance(ST_AsBinary(g), 'POINT(1 0)') FROM sphere";
     assert_eq!(query(&session, sql).await, ["1.0|2.0", "NULL|NULL"]);
+    let sql = "SELECT round(ST_Length(ST_MakeLine(g, 'POINT(1 0)'))), ST_Distance(g::geometry, 'POINT(1 0)') FROM sphere";
+    assert_eq!(query(&session, sql).await, ["221149.0|2.0", "NULL|NULL"]);
 }
 
 #[tokio::test]

@@ -66,11 +66,18 @@ fn write_list<T>(
     out.push(')');
 }
 
-fn write_number(value: f64, out: &mut String) {
+/// Appends the shortest digits that read back exactly.
+pub fn write_number(value: f64, out: &mut String) {
     // Writing to a string cannot fail.
     let _ = match value.abs() {
         f64::INFINITY => out.write_str(if value > 0.0 { "Infinity" } else { "-Infinity" }),
-        0.0 | 1e-8..1e15 => write!(out, "{value}"),
+        // Several times faster, and in this range it writes no exponent.
+        1e-4..1e15 => {
+            let mut buffer = zmij::Buffer::new();
+            let digits = buffer.format_finite(value);
+            out.write_str(digits.strip_suffix(".0").unwrap_or(digits))
+        }
+        0.0 | 1e-8..1e-4 => write!(out, "{value}"),
         _ => write!(out, "{value:e}"),
     };
 }

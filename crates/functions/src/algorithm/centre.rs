@@ -1,0 +1,131 @@
+//! Points that stand for a geometry.
+
+use quadlake_geometry::Coord;
+use quadlake_geometry::wkb::{Coords, Position, Role, Wkb};
+
+use super::measure::{cross, segment_length};
+use super::members::leaves;
+
+/// Weighted points, added up.
+#[derive(Default)]
+struct Mass {
+    moment: Coord,
+    weight: f64,
+}
+
+impl Mass {
+    #[inline]
+    fn add(&mut self, point: Coord, weight: f64) {
+        self.moment = self.moment + point * weight;
+        self.weight += weight;
+    }
+
+    fn centre(&self) -> Option<Coord> {
+        (self.weight != 0.0).then(|| self.moment / self.weight)
+    }
+}
+
+fn edges(path: Coords<'_>) -> impl Iterator<Item = (Coord, Coord)> {
+    path.iter().zip(path.iter().skip(1))
+}
+
+/// The centre of mass of the polygons; if they have no area, of the lines; or else of the points.
+pub(crate) fn centroid(geometry: &Wkb<'_>) -> Option<Coord> {
+    // Measuring from a vertex keeps the digits of a small ring far from the origin.
+    let (mut area, mut origin) = (Mass::default(), None);
+    geometry.for_each_sequence(|role, ring| {
+        if matches!(role, Role::Shell | Role::Hole) && !ring.is_empty() {
+            let origin = *origin.get_or_insert(ring.xy(0));
+            let mut triangles = Mass::default();
+            for (a, b) in edges(ring).map(|(a, b)| (a - origin, b - origin)) {
+                triangles.add(a + b, cross(a, b));
+            }
+            let sign = if (triangles.weight > 0.0) == (role == Role::Shell) {
+                1.0
+            } else {
+                -1.0
+            };
+            area.moment = area.moment + triangles.moment * sign;
+            area.weight += triangles.weight * sign;
+        }
+    });
+    if let Some((origin, centre)) = origin.zip(area.centre()) {
+        return Some(origin + centre / 3.0);
+    }
+    let (mut lines, mut points) = (Mass::default(), Mass::default());
+    geometry.for_each_sequence(|_, path| {
+        edges(path).for_each(|(a, b)| lines.add((a + b) / 2.0, segment_length(a, b)));
+        path.iter().take(1).for_each(|point| points.add(point, 1.0));
+    });
+    lines.centre().or(points.centre())
+}
+
+/// A point inside a polygon, or else the vertex of a line or the point that is nearest to the
+/// centroid. `crossings` is only a buffer.
+pub(crate) fn point_on_surface(geometry: &Wkb<'_>, crossings: &mut Vec<f64>) -> Option<Position> {
+    let parts = leaves(geometry);
+    let inside = parts
+        .iter()
+        .filter_map(|part| widest_crossing(|| part.rings().map(|ring| ring.iter()), crossings));
+    if let Some((_, middle)) = inside.reduce(|best, next| if next.0 > best.0 { next } else { best })
+    {
+        return Some(middle.into());
+    }
+    let centre = centroid(geometry)?;
+    // Inner vertices come before the ends of lines, and those before points.
+    let mut best: Option<((u8, f64), Position)> = None;
+    geometry.for_each_sequence(|role, path| {
+        for (index, vertex) in path.positions().enumerate() {
+            let rank =
+                u8::from(role == Role::Point) + u8::from(index == 0 || index + 1 == path.len());
+            let key = (rank, segment_length(vertex.xy(), centre));
+            if best.is_none_or(|(least, _)| key < least) {
+                best = Some((key, vertex));
+            }
+        }
+    });
+    best.map(|(_, vertex)| vertex)
+}
+
+/// The width and middle of a polygon's widest stretch on a level line that is about half way up
+/// and meets no vertex.
+pub(super) fn widest_crossing<Rings, Ring>(
+    rings: impl Fn() -> Rings,
+    crossings: &mut Vec<f64>,
+) -> Option<(f64, Coord)>
+where
+    Rings: Iterator<Item = Ring>,
+    Ring: Iterator<Item = Coord> + Clone,
+{
+    let first = rings().next()?.next()?;
+    let range = |(low, high): (f64, f64), vertex: Coord| (low.min(vertex.y), high.max(vertex.y));
+    let (mut below, mut above) = rings().next()?.fold((first.y, first.y), range);
+    let half_way = (below + above) / 2.0;
+    for Coord { y, .. } in rings().flatten() {
+        match y <= half_way {
+            true => below = below.max(y),
+            false => above = above.min(y),
+        }
+    }
+    let y = (below + above) / 2.0;
+    crossings.clear();
+    for (a, b) in rings().flat_map(|ring| ring.clone().zip(ring.skip(1))) {
+        if (a.y > y) != (b.y > y) {
+            crossings.push(a.x + (y - a.y) / (b.y - a.y) * (b.x - a.x));
+        }
+    }
+    crossings.sort_by(f64::total_cmp);
+    let stretches = crossings.as_chunks().0.iter().map(|&[from, to]| {
+        (
+            to - from,
+            Coord {
+                x: (from + to) / 2.0,
+                y,
+            },
+        )
+    });
+    Some(stretches.fold(
+        (0.0, first),
+        |best, next| if next.0 > best.0 { next } else { best },
+    ))
+}

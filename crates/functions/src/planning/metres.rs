@@ -1,0 +1,153 @@
+//! Conditions in metres, put in the terms that the planar index answers.
+
+use std::collections::HashSet;
+
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, lit};
+use datafusion::optimizer::AnalyzerRule;
+
+use crate::algorithm::globe::reach::write_reach;
+use crate::families::predicates::INTERSECTS;
+use crate::families::{geography, globe};
+use crate::framework::Parameter::{Double, Geometry};
+use crate::framework::{Declaration, Function, Returns};
+
+/// What a function of two geometries says of the distance between them on the globe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metres {
+    /// It is that distance.
+    Distance,
+    /// It is true only if the distance is at most its third argument.
+    Within,
+    /// It is true only if the distance is zero.
+    Meets,
+}
+
+impl Metres {
+    /// For the function that DataFusion knows by `name`, called with so many arguments.
+    pub fn of(name: &str, argument_count: usize) -> Option<Self> {
+        let is = |function: &Function| function.declaration.name.eq_ignore_ascii_case(name);
+        // A third argument may name a smaller spheroid than the Earth's.
+        if is(&geography::DISTANCE)
+            || is(&globe::DISTANCE_SPHERE)
+            || (is(&globe::DISTANCE_SPHEROID) && argument_count == 2)
+        {
+            Some(Self::Distance)
+        } else if is(&geography::WITHIN_DISTANCE) {
+            Some(Self::Within)
+        } else {
+            let meeting = [
+                &geography::INTERSECTS,
+                &geography::COVERS,
+                &geography::COVERED_BY,
+            ];
+            meeting.into_iter().any(is).then_some(Self::Meets)
+        }
+    }
+}
+
+/// Boxes of longitude and latitude around all that is within some metres of a geography.
+pub(super) static REACH: Function = Function {
+    declaration: Declaration {
+        name: "reach",
+        parameters: &[("geom", Geometry), ("metres", Double)],
+        returns: Returns::Retyped(|_| Ok(Default::default())),
+        ..Declaration::DEFAULT
+    },
+    kernel: |rows| {
+        let metres = rows.double(1);
+        rows.edit(|row, geometry, out| write_reach(geometry, metres(row), out))
+    },
+};
+
+/// Adds to each condition in metres between two tables a planar one that it implies.
+#[derive(Debug)]
+pub(crate) struct IndexMetres;
+
+impl AnalyzerRule for IndexMetres {
+    fn name(&self) -> &str {
+        "index_metres"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        let hinted = plan.transform_up_with_subqueries(|mut node| {
+            let condition = match &mut node {
+                LogicalPlan::Filter(filter) => &mut filter.predicate,
+                LogicalPlan::Join(Join {
+                    filter: Some(filter),
+                    ..
+                }) => filter,
+                _ => return Ok(Transformed::no(node)),
+            };
+            let hints: Vec<_> = split_conjunction(condition)
+                .into_iter()
+                .filter_map(implied)
+                .collect();
+            let changed = !hints.is_empty();
+            *condition = hints
+                .into_iter()
+                .fold(std::mem::take(condition), |all, hint| hint.and(all));
+            Ok(Transformed::new_transformed(node, changed))
+        })?;
+        Ok(hinted.data)
+    }
+}
+
+fn implied(term: &Expr) -> Option<Expr> {
+    let (call, limit) = match term {
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Lt | Operator::LtEq,
+            right,
+        }) => (&**left, Some(&**right)),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Gt | Operator::GtEq,
+            right,
+        }) => (&**right, Some(&**left)),
+        _ => (term, None),
+    };
+    let Expr::ScalarFunction(call) = call else {
+        return None;
+    };
+    let (a, b, metres) = match (
+        Metres::of(call.name(), call.args.len())?,
+        &call.args[..],
+        limit,
+    ) {
+        (Metres::Distance, [a, b, ..], Some(metres))
+        | (Metres::Within, [a, b, metres, ..], None) => (a, b, metres.clone()),
+        (Metres::Meets, [a, b], None) => (a, b, lit(0.0)),
+        _ => return None,
+    };
+    let tables = |expr: &Expr| -> HashSet<_> {
+        expr.column_refs()
+            .into_iter()
+            .map(|column| column.relation.clone())
+            .collect()
+    };
+    let (of_a, of_b) = (tables(a), tables(b));
+    if of_a.is_empty() || of_b.is_empty() || !of_a.is_disjoint(&of_b) || term.is_volatile() {
+        return None;
+    }
+    let (near, far) = if tables(&metres).is_subset(&of_b) {
+        (a, b)
+    } else {
+        (b, a)
+    };
+    Some(within_reach(near.clone(), far.clone(), metres))
+}
+
+/// A planar condition that holds at least where two geometries in degrees are within `metres`.
+pub fn within_reach(a: Expr, b: Expr, metres: Expr) -> Expr {
+    let reaches = [(a, lit(0.0)), (b, metres)].map(|(side, metres)| REACH.call(vec![side, metres]));
+    INTERSECTS.call(reaches.into())
+}
+
+/// The distance on the spheroid between two geometries in degrees.
+pub fn metres_between(a: Expr, b: Expr) -> Expr {
+    globe::DISTANCE_SPHEROID.call(vec![a, b])
+}
