@@ -92,6 +92,18 @@ impl Table {
         self.summary.snapshot
     }
 
+    /// The box of all the geometries in a column, if the catalog knows it exactly.
+    pub(crate) fn extent(&self, column: usize) -> Option<Bbox> {
+        let mut files = self.files.search(None).into_iter();
+        files.try_fold(Bbox::EMPTY, |extent, file| {
+            let bbox = Stats::of_file(file).boxes(column)?.bbox;
+            // A file that was adopted in place has loose boxes, and counts every row as empty.
+            let is_exact = file.columns[column].geometry.as_ref()?.empty_count < file.rows;
+            (is_exact && (bbox.is_empty() || bbox.width().is_finite() && bbox.height().is_finite()))
+                .then(|| extent.union(&bbox))
+        })
+    }
+
     /// Plans, without SQL, a scan of the rows whose geometry intersects a box. That geometry is
     /// the one that the table is sorted by, or else its first.
     pub async fn window(

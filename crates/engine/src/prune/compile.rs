@@ -16,6 +16,7 @@ use quadlake_geometry::{Predicate, Shape};
 use quadlake_layout::read::Bound;
 
 use super::attribute::{Test, bound};
+use super::proximity::{argument_of, implied};
 use super::spatial::Relation;
 use super::{Attribute, Condition, Expression, Spatial};
 
@@ -52,6 +53,10 @@ pub(super) fn compile(expr: &Expr, negated: bool, schema: &SchemaRef) -> Conditi
             test,
             expression,
         })),
+        None if !negated && let Some(near) = implied(expr, schema) => Condition::and([
+            Condition::Spatial(near),
+            Condition::Other(Arc::new(expression)),
+        ]),
         None => Condition::Other(Arc::new(expression)),
     }
 }
@@ -69,7 +74,7 @@ fn chain<'a>(expr: &'a Expr, op: Operator, terms: &mut Vec<&'a Expr>) {
 
 /// The value of an expression that is the same for every row. One that fails is left for the rows
 /// to report, since there may be none.
-fn constant(expr: &Expr) -> Option<ScalarValue> {
+pub(super) fn constant(expr: &Expr) -> Option<ScalarValue> {
     if let Some(literal) = expr.downcast_ref::<Literal>() {
         return Some(literal.value().clone());
     }
@@ -151,6 +156,19 @@ fn spatial(expr: &Expr, negated: bool, schema: &Schema) -> Option<Condition> {
             }
             _ => return None,
         },
+        // What `&&` becomes, when the other side is a constant.
+        ("st_intersects", [a, b])
+            if let Some(a) = boxed_column(a)
+                && constant(b).is_some() =>
+        {
+            (a, b, Relation::BoxMeets)
+        }
+        ("st_intersects", [a, b])
+            if let Some(b) = boxed_column(b)
+                && constant(a).is_some() =>
+        {
+            (a, b, Relation::BoxMeets)
+        }
         (name, [a, b]) => (a, b, Relation::Predicate(Predicate::from_sql_name(name)?)),
         _ => return None,
     };
@@ -170,6 +188,10 @@ fn spatial(expr: &Expr, negated: bool, schema: &Schema) -> Option<Condition> {
     let spatial =
         (!shape.is_empty()).then(|| Spatial::new(column.index(), shape, relation, negated));
     Some(Condition::Spatial(Arc::new(spatial?)))
+}
+
+fn boxed_column(expr: &Expr) -> Option<&Expr> {
+    argument_of(expr, "st_envelope").filter(|argument| argument.is::<Column>())
 }
 
 /// Whether a column is geometry whose edges stay inside the box of its vertices.

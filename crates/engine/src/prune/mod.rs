@@ -10,6 +10,7 @@ mod box_filter;
 mod compile;
 mod expression;
 mod filter;
+mod proximity;
 mod rows;
 mod spatial;
 mod stats;
@@ -23,6 +24,7 @@ pub use box_filter::BoxFilter;
 use expression::Expression;
 pub(crate) use expression::map_columns;
 pub(crate) use filter::Filter;
+pub(crate) use proximity::distance_origin;
 pub(crate) use rows::OpenGroup;
 use spatial::Spatial;
 pub(crate) use stats::Stats;
@@ -78,13 +80,13 @@ impl Condition {
         Self::And(terms)
     }
 
-    /// A condition that keeps at least the same rows, and has only leaves that ranges can answer.
+    /// A condition that keeps at least the same rows, and has only leaves that ranges or boxes can answer.
     fn by_ranges_only(self) -> Self {
         let relaxed = |terms: Vec<Self>| terms.into_iter().map(Self::by_ranges_only).collect();
         match self {
             Self::And(terms) => Self::And(relaxed(terms)),
             Self::Or(terms) => Self::Or(relaxed(terms)),
-            Self::Constant(_) | Self::Attribute(_) => self,
+            Self::Constant(_) | Self::Attribute(_) | Self::Spatial(_) => self,
             _ => Self::Constant(true),
         }
     }

@@ -1,5 +1,6 @@
 //! Conditions between a geometry column and a constant shape.
 
+use quadlake_functions::Reach;
 use quadlake_geometry::{Bbox, BoxLocation, Predicate, Shape, WkbError, wkb};
 
 use super::Verdict;
@@ -18,6 +19,10 @@ pub(super) enum Relation {
     Predicate(Predicate),
     /// Finite and not negative.
     WithinDistance(f64),
+    /// The geometry's box meets the shape.
+    BoxMeets,
+    /// On the globe, the geometry may come within this reach. It is never negated.
+    Reaches(Reach),
 }
 
 #[derive(Debug)]
@@ -36,7 +41,8 @@ impl Spatial {
     pub(super) fn new(column: usize, shape: Shape, relation: Relation, negated: bool) -> Self {
         let bbox = shape.bbox();
         let (reach, margin) = match relation {
-            Relation::Predicate(_) => (bbox, 0.0),
+            Relation::Predicate(_) | Relation::BoxMeets => (bbox, 0.0),
+            Relation::Reaches(_) => (Bbox::PLANE, 0.0),
             Relation::WithinDistance(distance) => {
                 let sides = [bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax].map(f64::abs);
                 let margin = (sides.into_iter().fold(0.0, f64::max) + distance) * DISTANCE_MARGIN;
@@ -89,6 +95,10 @@ impl Spatial {
                 return (!bbox.contains(&self.reach)).then_some(false);
             }
             Relation::Predicate(predicate) => predicate,
+            Relation::BoxMeets => Intersects,
+            Relation::Reaches(reach) => {
+                return (!reach.meets(&Reach::of_box(bbox, 0.0))).then_some(false);
+            }
         };
         match self.shape.locate_box(bbox) {
             BoxLocation::Exterior => Some(false),
@@ -120,12 +130,16 @@ impl Spatial {
             (Some(point), _) if !self.reach.contains_point(point) => false,
             (Some(point), Relation::Predicate(p)) => p.test_point(&self.shape, point),
             (Some(point), Relation::WithinDistance(d)) => self.shape.distance_to_point(point) <= d,
-            (None, relation) => {
+            (None, Relation::Predicate(predicate)) => {
                 scratch.read_wkb(wkb)?;
-                match relation {
-                    Relation::Predicate(predicate) => predicate.test(&self.shape, scratch),
-                    Relation::WithinDistance(d) => self.shape.within_distance(scratch, d),
-                }
+                predicate.test(&self.shape, scratch)
+            }
+            (None, Relation::WithinDistance(distance)) => {
+                scratch.read_wkb(wkb)?;
+                self.shape.within_distance(scratch, distance)
+            }
+            (_, Relation::BoxMeets | Relation::Reaches(_)) => {
+                self.answer_in(&wkb::bbox(wkb)?) != Some(false)
             }
         };
         Ok(holds != self.negated)

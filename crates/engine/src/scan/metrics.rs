@@ -7,7 +7,7 @@ use datafusion::physical_plan::metrics::{
     Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricType,
 };
 use parking_lot::Mutex;
-use quadlake_layout::read::ReadCounts;
+use quadlake_layout::read::{ReadCounts, StoredFile};
 
 use super::{Spec, amount};
 use crate::catalog::StoredRowGroup;
@@ -37,6 +37,7 @@ pub(super) struct ScanMetrics {
     bytes_fetched: Count,
     /// By address, which is one for each file.
     files_seen: Mutex<HashSet<usize>>,
+    groups_read: Mutex<Vec<(Arc<StoredFile>, usize)>>,
 }
 
 impl ScanMetrics {
@@ -57,7 +58,17 @@ impl ScanMetrics {
             bytes: pair("bytes_read", "bytes_skipped", kept.bytes + pruned.bytes),
             bytes_fetched: builder().global_counter("bytes_fetched"),
             files_seen: Mutex::default(),
+            groups_read: Mutex::default(),
         }
+    }
+
+    /// The file's path and the index of each row group that was read.
+    pub fn groups_read(&self) -> serde_json::Value {
+        let groups = self.groups_read.lock();
+        groups
+            .iter()
+            .map(|(file, index)| serde_json::json!([file.path.as_ref() as &str, index]))
+            .collect()
     }
 
     pub fn record(&self, group: &StoredRowGroup, counts: ReadCounts) {
@@ -69,6 +80,9 @@ impl ScanMetrics {
             self.files.add_read(1);
         }
         self.row_groups.add_read(1);
+        self.groups_read
+            .lock()
+            .push((Arc::clone(&group.file), group.index));
         self.pages.read.add(counts.pages_read as usize);
         self.pages.skipped.add(counts.pages_skipped as usize);
         self.bytes

@@ -2,6 +2,7 @@
 
 mod codec;
 mod metrics;
+mod nearest_first;
 mod plan;
 mod run;
 mod statistics;

@@ -19,7 +19,7 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, apply_expression_roots,
 };
 
-use super::{Run, ScanExec, Spec, amount};
+use super::{Run, ScanExec, Spec, amount, nearest_first};
 use crate::prune::map_columns;
 
 impl DisplayAs for ScanExec {
@@ -44,7 +44,14 @@ impl DisplayAs for ScanExec {
         write!(
             f,
             "ScanExec: table={table}, columns=[{columns}], {files}, {groups}{filter}"
-        )
+        )?;
+        // `quadlake layout` draws these.
+        if format == DisplayFormatType::Verbose
+            && let Some((run, _)) = &*self.run.lock()
+        {
+            write!(f, ", read={}", run.metrics.groups_read())?;
+        }
+        Ok(())
     }
 }
 
@@ -124,19 +131,26 @@ impl ExecutionPlan for ScanExec {
         }
         let exprs = (pushed.parent_filters.iter())
             .map(|parent| map_columns(&parent.filter, |column| self.spec.projection[column]))
-            .collect::<Result<_>>()?;
+            .collect::<Result<Vec<_>>>()?;
         let mut filter = self.spec.filter.clone();
+        let mut origin = None;
         let answer = match phase {
             FilterPushdownPhase::Pre => {
                 filter.extend(exprs)?;
                 PushedDown::Yes
             }
             FilterPushdownPhase::Post => {
+                origin = nearest_first::origin(&exprs);
                 filter.add_dynamic(exprs);
                 PushedDown::No
             }
         };
-        let scan = Arc::new(self.changed(|spec| spec.filter = filter));
+        let scan = Arc::new(self.changed(|spec| {
+            spec.filter = filter;
+            origin
+                .into_iter()
+                .for_each(|origin| spec.read_nearest_first(origin));
+        }));
         let answers = FilterPushdownPropagation::with_parent_pushdown_result(vec![answer; count]);
         Ok(answers.with_updated_node(scan as _))
     }

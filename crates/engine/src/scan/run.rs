@@ -38,7 +38,7 @@ pub(super) struct Run {
     /// Compiled at the first poll, when subqueries have run.
     condition: OnceLock<Condition>,
     next_group: AtomicUsize,
-    metrics: ScanMetrics,
+    pub metrics: ScanMetrics,
 }
 
 impl Run {

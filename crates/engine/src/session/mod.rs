@@ -1,5 +1,6 @@
 //! The DataFusion session that query nodes and workers share.
 
+mod extent_from_catalog;
 mod filter_above_totals;
 mod memory;
 mod optimizing;
@@ -24,6 +25,7 @@ use datafusion::prelude::SessionConfig;
 use crate::aggregate::AggregateInBuckets;
 use crate::join::{self, NearestJoinPlanner};
 
+use extent_from_catalog::ExtentFromCatalog;
 use filter_above_totals::FilterAboveTotals;
 pub use memory::{cache_bytes, runtime};
 pub(crate) use optimizing::Optimizing;
@@ -54,6 +56,7 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
         }
     }
     join::register(quadlake_functions::register(builder))
+        .with_optimizer_rule(Arc::new(ExtentFromCatalog))
         .with_physical_optimizer_rule(Arc::new(AggregateInBuckets))
 }
 

@@ -63,7 +63,7 @@ impl AnyJoin {
             .iter()
             .any(|flag| constant(flag) != Some(&ScalarValue::Boolean(Some(false))))
         {
-            return not_impl_err!("ST_KNN measures in the plane; its use_spheroid must be false");
+            return not_impl_err!("the use_spheroid of ST_KNN must be the constant true or false");
         }
         let term = SpatialTerm {
             condition: Condition::Nearest { k },
