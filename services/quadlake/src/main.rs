@@ -7,6 +7,8 @@ mod local_files;
 mod logging;
 mod operation;
 mod output;
+mod picture;
+mod prompt;
 mod security;
 mod services;
 mod settings;

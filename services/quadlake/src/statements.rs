@@ -39,6 +39,17 @@ pub fn split(script: &str) -> Result<Vec<Statement<'_>>> {
     Ok(statements.collect())
 }
 
+/// Whether the script is blank, or ends with a semicolon outside strings and comments.
+pub fn is_finished(script: &str) -> bool {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, script).tokenize();
+    tokens.is_ok_and(|tokens| {
+        let last = tokens
+            .iter()
+            .rfind(|token| !matches!(token, Token::Whitespace(_)));
+        last.is_none_or(|token| *token == Token::SemiColon)
+    })
+}
+
 /// Turns the tokenizer's lines and characters into byte offsets, in one pass.
 struct Cursor<'a> {
     script: &'a str,

@@ -7,7 +7,7 @@ use arrow::datatypes::Schema;
 use arrow_flight::flight_service_server::FlightService;
 use arrow_flight::sql::server::{DoPutError, FlightSqlService, PeekableFlightDataStream};
 use arrow_flight::sql::{
-    ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
+    self, ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
     ActionCreatePreparedStatementRequest, ActionCreatePreparedStatementResult, Any,
     CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
     CommandGetTables, CommandPreparedStatementQuery, CommandPreparedStatementUpdate,
@@ -350,6 +350,86 @@ impl FlightSqlService for FlightSql {
         _: Request<Ticket>,
     ) -> Reply<DataStream> {
         Ok(metadata_stream(metadata::sql_info(command)?))
+    }
+
+    async fn get_flight_info_primary_keys(
+        &self,
+        _: sql::CommandGetPrimaryKeys,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::primary_keys().schema_ref(), request)
+    }
+
+    async fn do_get_primary_keys(
+        &self,
+        _: sql::CommandGetPrimaryKeys,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::primary_keys()))
+    }
+
+    async fn get_flight_info_exported_keys(
+        &self,
+        _: sql::CommandGetExportedKeys,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::foreign_keys().schema_ref(), request)
+    }
+
+    async fn do_get_exported_keys(
+        &self,
+        _: sql::CommandGetExportedKeys,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::foreign_keys()))
+    }
+
+    async fn get_flight_info_imported_keys(
+        &self,
+        _: sql::CommandGetImportedKeys,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::foreign_keys().schema_ref(), request)
+    }
+
+    async fn do_get_imported_keys(
+        &self,
+        _: sql::CommandGetImportedKeys,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::foreign_keys()))
+    }
+
+    async fn get_flight_info_cross_reference(
+        &self,
+        _: sql::CommandGetCrossReference,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::foreign_keys().schema_ref(), request)
+    }
+
+    async fn do_get_cross_reference(
+        &self,
+        _: sql::CommandGetCrossReference,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::foreign_keys()))
+    }
+
+    async fn get_flight_info_xdbc_type_info(
+        &self,
+        command: sql::CommandGetXdbcTypeInfo,
+        request: Request<FlightDescriptor>,
+    ) -> Reply<FlightInfo> {
+        metadata_info(metadata::type_info(command)?.schema_ref(), request)
+    }
+
+    async fn do_get_xdbc_type_info(
+        &self,
+        command: sql::CommandGetXdbcTypeInfo,
+        _: Request<Ticket>,
+    ) -> Reply<DataStream> {
+        Ok(metadata_stream(metadata::type_info(command)?))
     }
 
     async fn register_sql_info(&self, _: i32, _: &SqlInfo) {}

@@ -14,6 +14,7 @@ mod node;
 mod pools;
 mod put;
 mod running;
+mod sql_types;
 mod trace;
 mod weight;
 mod window;

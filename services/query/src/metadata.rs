@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Field, Schema};
 use arrow_flight::error::FlightError;
 use arrow_flight::sql::metadata::{SqlInfoData, SqlInfoDataBuilder};
 use arrow_flight::sql::{
     CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
-    CommandGetTables, SqlInfo, SqlSupportedTransaction,
+    CommandGetTables, CommandGetXdbcTypeInfo, SqlInfo, SqlSupportedTransaction,
 };
 use datafusion::catalog::TableProvider;
 use quadlake_engine::catalog::Tables;
@@ -17,6 +17,7 @@ use quadlake_engine::session::{CATALOG, SCHEMA};
 use quadlake_rpc::{Error, Result};
 
 use crate::error::from_engine;
+use crate::sql_types::{TYPE_INFO, with_type_names};
 
 const TABLE_TYPE: &str = "TABLE";
 
@@ -33,6 +34,14 @@ static SQL_INFO: LazyLock<SqlInfoData> = LazyLock::new(|| {
         SqlSupportedTransaction::None as i32,
     );
     info.append(SqlInfo::FlightSqlServerCancel, true);
+    info.append(SqlInfo::SqlDdlCatalog, false);
+    info.append(SqlInfo::SqlDdlSchema, false);
+    info.append(SqlInfo::SqlAllTablesAreSelectable, true);
+    info.append(SqlInfo::SqlSearchStringEscape, "\\");
+    info.append(SqlInfo::SqlCatalogTerm, "catalog");
+    info.append(SqlInfo::SqlSchemaTerm, "schema");
+    info.append(SqlInfo::SqlCatalogAtStart, true);
+    info.append(SqlInfo::SqlSupportsColumnAliasing, true);
     info.append(SqlInfo::SqlIdentifierQuoteChar, "\"");
     info.build()
         .expect("the values have the types that Flight SQL asks for")
@@ -66,13 +75,52 @@ pub(crate) async fn tables(command: CommandGetTables, tables: &Tables) -> Result
         let mut schema = Schema::empty().into();
         if rows.include_schema() {
             match tables.table(&name).await.map_err(from_engine)? {
-                Some(table) => schema = client_schema(&table.schema()),
+                Some(table) => schema = with_type_names(&client_schema(&table.schema())),
                 None => continue,
             }
         }
         (rows.append(CATALOG, SCHEMA, &name, TABLE_TYPE, &schema)).map_err(bad_filter)?;
     }
     rows.build().map_err(bad_filter)
+}
+
+pub(crate) fn type_info(command: CommandGetXdbcTypeInfo) -> Result<RecordBatch> {
+    command.into_builder(&TYPE_INFO).build().map_err(bad_filter)
+}
+
+/// No table enforces a key, so there are none to list.
+pub(crate) fn primary_keys() -> RecordBatch {
+    let mut fields = key_column("");
+    fields.extend([
+        Field::new("key_name", DataType::Utf8, true),
+        Field::new("key_sequence", DataType::Int32, false),
+    ]);
+    RecordBatch::new_empty(Schema::new(fields).into())
+}
+
+pub(crate) fn foreign_keys() -> RecordBatch {
+    let mut fields = [key_column("pk_"), key_column("fk_")].concat();
+    fields.push(Field::new("key_sequence", DataType::Int32, false));
+    fields
+        .extend(["fk_key_name", "pk_key_name"].map(|name| Field::new(name, DataType::Utf8, true)));
+    fields.extend(
+        ["update_rule", "delete_rule"].map(|name| Field::new(name, DataType::UInt8, false)),
+    );
+    RecordBatch::new_empty(Schema::new(fields).into())
+}
+
+fn key_column(prefix: &str) -> Vec<Field> {
+    let parts = [
+        ("catalog", true),
+        ("db_schema", true),
+        ("table", false),
+        ("column", false),
+    ];
+    parts
+        .map(|(part, nullable)| {
+            Field::new(format!("{prefix}{part}_name"), DataType::Utf8, nullable)
+        })
+        .into()
 }
 
 fn bad_filter(error: FlightError) -> Error {

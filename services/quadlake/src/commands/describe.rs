@@ -61,7 +61,7 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
 }
 
 /// As in SQL, a name matches in any letter case where only one table fits.
-async fn find_table(connection: &Connection, name: &str) -> Result<String> {
+pub(super) async fn find_table(connection: &Connection, name: &str) -> Result<String> {
     let catalog = connection.catalog();
     if catalog.table(name).await?.is_some() {
         return Ok(name.into());

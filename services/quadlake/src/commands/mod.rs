@@ -6,6 +6,7 @@ mod describe;
 mod encodings;
 mod file_flags;
 mod ingest;
+mod layout;
 mod serve;
 mod sql;
 mod tables;
@@ -39,6 +40,8 @@ pub enum Command {
     },
     #[command(flatten)]
     Upkeep(upkeep::Upkeep),
+    /// Draw the boxes of a table's files and row groups, and those that a query reads
+    Layout(layout::Layout),
     /// Serve the warehouse over Flight and Flight SQL
     Serve(serve::Serve),
 }
@@ -54,6 +57,7 @@ impl Command {
             Self::Tables => tables::run(settings).await,
             Self::Describe { table } => describe::run(settings, &table).await,
             Self::Upkeep(upkeep) => upkeep.run(settings).await,
+            Self::Layout(layout) => layout.run(settings).await,
             Self::Serve(serve) => {
                 serve.check_flags(matches.subcommand().map_or(matches, |(_, own)| own))?;
                 serve.run(settings).await

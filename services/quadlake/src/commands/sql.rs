@@ -15,10 +15,11 @@ use crate::services::Connection;
 use crate::settings::Settings;
 use crate::signals::interruptible;
 use crate::statements::{self, Statement};
+use crate::{picture, prompt};
 
 #[derive(Args)]
 pub struct Sql {
-    /// One or more statements, with semicolons between them [default: standard input]
+    /// One or more statements, with semicolons between them [default: a prompt, or standard input]
     // SQL may begin with a `--` comment.
     #[arg(allow_hyphen_values = true)]
     query: Option<String>,
@@ -30,6 +31,10 @@ pub struct Sql {
     /// Write the result to this .parquet, .gpkg, .fgb, .geojson, .geojsonl, .arrow, .csv or .json file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// With --output to a .png or .svg, which draws a map: the column to colour it by
+    #[arg(long, value_name = "COLUMN", requires = "output")]
+    color: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,7 +47,24 @@ enum Format {
 
 impl Sql {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let format = self.file_format()?;
+        let picture = self
+            .output
+            .as_deref()
+            .filter(|path| picture::is_picture(path) && self.format.is_none());
+        if self.color.is_some() && picture.is_none() {
+            bail!("--color is for pictures: --output must end in .png or .svg");
+        }
+        let format = if picture.is_some() {
+            None
+        } else {
+            self.file_format()?
+        };
+        if self.query.is_none() && self.output.is_none() && stdin().is_terminal() {
+            return prompt::converse(settings, async |service, sql| {
+                print(service, sql, self.text_format()).await
+            })
+            .await;
+        }
         let script = self.query.clone().map_or_else(read_standard_input, Ok)?;
         let statements = statements::split(&script)?;
         if statements.is_empty() {
@@ -65,8 +87,10 @@ impl Sql {
         let service = connection.query()?;
         for &Statement { sql, line } in &statements {
             let mut result = match &self.output {
+                Some(path) if picture.is_some() => {
+                    picture::draw_result(&service, sql, self.color.as_deref(), path).await
+                }
                 Some(path) => interruptible(save(&service, sql, format, path, settings)).await,
-
                 None => print(&service, sql, self.text_format()).await,
             };
             if statements.len() > 1 || line > 1 {

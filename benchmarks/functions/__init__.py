@@ -1,0 +1,1 @@
+"""Races each spatial function against DuckDB and SedonaDB."""

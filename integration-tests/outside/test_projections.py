@@ -1,0 +1,85 @@
+"""ST_Transform against pyproj, with no grids on either side."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyproj
+import pytest
+from adbc_driver_flightsql import dbapi
+from pyproj.database import query_crs_info
+from pyproj.enums import PJType
+from spatial import Database, connect
+
+COMMON = [3857, 3395, 3035, 2154, 27700, 28992, 2056, 25832, 31467, 2263, 5070, 32618, 32756]
+COMMON += [3031, 3413, 6933, 7855, 2193, 4269, 4267, 4258, 4230, 4277, 5514, 3347, 8857]
+SAMPLED = 400
+REFUSALS = ("are not supported", "no datum shift", "unknown CRS")
+
+
+@pytest.fixture(scope="module")
+def database(module_lake: Any) -> Iterator[Database]:
+    pyproj.network.set_network_enabled(False)
+    with module_lake.serve() as address, connect(address) as database:
+        yield database
+
+
+def error_in_metres(database: Database, source: int, code: int) -> float:
+    """The most that either way differs from pyproj, at places in the middle of a CRS's area."""
+    crs = pyproj.CRS.from_epsg(code)
+    assert crs.area_of_use
+    west, south, east, north = crs.area_of_use.bounds
+    shares = np.array([0.37, 0.52, 0.61])
+    lon = (west + shares * ((east - west) % 360 or 360) + 180) % 360 - 180
+    lat = south + shares * (north - south)
+    transformer = pyproj.Transformer.from_crs(source, code, always_xy=True)
+    x, y = transformer.transform(lon, lat)
+
+    def ours(xs: Any, ys: Any, start: int, end: int) -> Any:
+        values = ", ".join(f"({a:.17e}, {b:.17e})" for a, b in zip(xs, ys, strict=True))
+        point = f"ST_TransformApprox(ST_Point(x, y, {start}), {end}, 'Infinity'::double)"
+        sql = f"SELECT ST_X(p), ST_Y(p) FROM (SELECT {point} AS p FROM (VALUES {values}) t(x, y))"
+        return np.array(database.rows(sql))
+
+    metres_per_degree = 111_000
+    unit = metres_per_degree if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+    forth = ours(lon, lat, source, code) - np.c_[x, y]
+    back = ours(x, y, code, source) - np.c_[transformer.transform(x, y, direction="INVERSE")]
+    return float(max(abs(forth).max() * unit, abs(back).max() * metres_per_degree))
+
+
+@pytest.mark.parametrize("code", COMMON)
+def test_common_systems(database: Database, code: int) -> None:
+    assert error_in_metres(database, 4326, code) < 0.02
+
+
+def test_a_sample_of_the_registry(database: Database) -> None:
+    """A system is refused, or else it is right: its projection to 2 cm, and its datum shift to the
+    accuracy of the one that pyproj chooses."""
+    known = query_crs_info("EPSG", PJType.PROJECTED_CRS)
+    codes = np.random.default_rng(1).choice(sorted(int(c.code) for c in known), SAMPLED, False)
+    compared, exact, wrong = 0, 0, []
+    for code in map(int, codes):
+        base = pyproj.CRS.from_epsg(code).geodetic_crs
+        assert base
+        try:
+            projecting = error_in_metres(database, base.to_epsg() or 0, code)
+            shifting = error_in_metres(database, 4326, code)
+        except dbapi.ProgrammingError as error:
+            assert any(cause in str(error) for cause in REFUSALS), f"{code}: {error}"
+            continue
+        compared += 1
+        exact += shifting < 0.02
+        if projecting > 0.02 or shifting > 3:
+            wrong.append((code, projecting, shifting))
+    print(f"{compared} of {SAMPLED} compared; {exact} agree to 2 cm from WGS 84")
+    assert not wrong
+    assert exact >= 300
+
+
+def test_a_missing_grid_is_an_error_until_its_loss_is_accepted(database: Database) -> None:
+    london = "ST_Point(-0.1276, 51.5072, 4326), 27700"
+    for call in (f"ST_Transform({london})", f"ST_TransformApprox({london}, 1.5)"):
+        with pytest.raises(dbapi.ProgrammingError, match="needs a grid.* right to 2 m"):
+            database.rows(f"SELECT {call}")
+    assert database.rows(f"SELECT ST_SRID(ST_TransformApprox({london}, 2))") == [(27700,)]
