@@ -5,6 +5,7 @@
 mod cases;
 mod command_line;
 mod files;
+mod fixtures;
 mod harness;
 mod loading;
 mod serving;

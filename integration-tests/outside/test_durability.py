@@ -288,8 +288,8 @@ def test_a_backup_restores_and_newer_files_are_only_reported(
         writer.write_table(rows)
         wait_for(lake, "t/*.lease")
         gdal("sqlite3", catalog, f".backup {backup.warehouse}/catalog.sqlite")
-        not_catalog = shutil.ignore_patterns("catalog.sqlite*")
-        shutil.copytree(lake.warehouse, backup.warehouse, ignore=not_catalog, dirs_exist_ok=True)
+        copy = """tar -C "$0" --exclude 'catalog.sqlite*' -cf - . | tar -C "$1" -xf -"""
+        subprocess.run(["sh", "-c", copy, lake.warehouse, backup.warehouse], check=True)
         writer.close()
         db.put("t", points([3]))
         newer = db.files("t")[1:]

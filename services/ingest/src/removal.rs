@@ -18,7 +18,7 @@ use crate::{IngestService, new_file};
 const FILES_AT_ONCE: usize = 3;
 
 /// About what rewriting a file holds in memory: the old one, the new one, and decoded rows.
-const BYTES_PER_FILE: usize = 128 << 20;
+const BYTES_PER_FILE: usize = 96 << 20;
 
 /// Rows of one file: a mask for each row group that has any.
 pub(crate) type FileRows = BTreeMap<usize, BooleanBuffer>;

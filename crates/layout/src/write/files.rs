@@ -24,7 +24,7 @@ use crate::{FileSummary, RowGroupSummary};
 pub(super) const ROW_GROUPS_PER_FILE: usize = 64;
 
 /// A file is closed once it has passed this size, which bounds what changing one row copies.
-const FILE_BYTES: usize = 32 << 20;
+const FILE_BYTES: usize = 16 << 20;
 
 /// Parts of one file that are uploaded at once; each holds 10 MB.
 const PARTS_IN_FLIGHT: usize = 4;
