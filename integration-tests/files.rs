@@ -80,6 +80,7 @@ fn native_tables_prune_and_join_as_wkb_does() {
             lake.run(&[&["ingest", table, file], &flags[..]].concat())
                 .success();
         }
+        lake.run(&["sql", "DELETE FROM s WHERE id = 350"]).success();
         let window = "ST_Intersects(geometry, ST_MakeEnvelope(3, 0, 4, 90, 4326))";
         [
             format!("SELECT count(*), sum(id) FROM p WHERE {window}"),
@@ -110,7 +111,13 @@ fn a_bound_stays_with_its_table_alone() {
     .success();
     lake.run(&["ingest", "t", "a.csv", "--mode", "append"])
         .success();
+    lake.run(&["compact", "t", "--full"]).success();
     assert_eq!(lake.rows("SELECT * FROM t"), ["1.5,1.3,2.2,POINT(1 2)"; 2]);
+    assert!(
+        lake.run(&["describe", "t"])
+            .success()
+            .contains("within 0.25")
+    );
     lake.run(&[
         "ingest",
         "t",

@@ -26,6 +26,7 @@ class Race:
     folder: Path
     rows: int
     repeats: int
+    peers: list[str]
 
     def source(self, extension: str) -> Path:
         """The footprints as GDAL writes them in a format."""
@@ -70,7 +71,7 @@ class Race:
 
     def report_line(self, source: str, target: str) -> str:
         ours, *peers = (
-            self.best_time(one, self.source(source), target) for one in ["quadlake", *PEERS]
+            self.best_time(one, self.source(source), target) for one in ["quadlake", *self.peers]
         )
         times = " | ".join(f"{seconds:.3f}" for seconds in [ours, *peers])
         return f"| {source} | {target} | {times} | {min(peers) / ours:.1f} |"
@@ -94,12 +95,20 @@ def main() -> None:
     add("--repeats", type=int, default=3, help="runs, of which the best counts")
     add("--loads", nargs="*", choices=LOADS, default=LOADS)
     add("--exports", nargs="*", choices=EXPORTS, default=EXPORTS)
+    add("--peers", nargs="+", choices=PEERS, default=PEERS)
     given = parser.parse_args()
     folder = given.data.absolute() / f"files-{given.rows}"
     folder.mkdir(parents=True, exist_ok=True)
-    race = Race(given.quadlake.absolute(), given.gis.absolute(), folder, given.rows, given.repeats)
-    print("| from | to | Quadlake s | GDAL s | DuckDB s | times as fast |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    race = Race(
+        given.quadlake.absolute(),
+        given.gis.absolute(),
+        folder,
+        given.rows,
+        given.repeats,
+        given.peers,
+    )
+    print(f"| from | to | quadlake s | {' s | '.join(given.peers)} s | times as fast |")
+    print("| --- " * (4 + len(given.peers)) + "|")
     for source in given.loads:
         print(race.report_line(source, "parquet"), flush=True)
     for target in given.exports:

@@ -40,6 +40,8 @@ def duckdb(source: Path, target: Path, bounds: list[str]) -> Callable[[], object
     connection = duckdb.connect()
     import_extension("spatial", con=connection)
     connection.load_extension("spatial")
+    connection.register("warm_up", pa.table({"a": [1]}))
+    connection.execute("FROM warm_up").to_arrow_table()
     path, to = (str(one).replace("'", "''") for one in (source, target))
     features = "SELECT unnest(properties), ST_GeomFromGeoJSON(geometry::JSON) AS geometry"
     rows = {

@@ -51,8 +51,11 @@ def plain(column: pd.Series) -> list[object]:
 def assert_equal_frames(ours: gpd.GeoDataFrame, theirs: gpd.GeoDataFrame, name: str) -> None:
     assert list(shapely.to_wkb(ours.geometry)) == list(shapely.to_wkb(theirs.geometry)), name
     assert (ours.crs is None) == (theirs.crs is None), name
-    if ours.crs is not None and not ours.crs.equals(theirs.crs, ignore_axis_order=True):
-        assert ours.crs.to_epsg() == theirs.crs.to_epsg() is not None, name
+    if ours.crs is not None:
+        a, b = (frame.crs.to_2d() for frame in (ours, theirs))
+        # A definition that contradicts its own code is taken by the code.
+        codes = [crs.to_json_dict().get("id") for crs in (a, b)]
+        assert a.equals(b, ignore_axis_order=True) or codes[0] == codes[1] is not None, name
     for column in theirs.columns.drop(theirs.geometry.name):
         own = ours[column]
         if theirs[column].dtype.kind == "M" or isinstance(next(iter(own), None), date):

@@ -215,12 +215,17 @@ fn parse_boolean(cell: &[u8]) -> Option<bool> {
     (is("true") || is("false")).then(|| is("true"))
 }
 
-/// ISO 8601, to the microsecond. A time with no zone is taken as it reads.
+/// ISO 8601 to the microsecond, or the same with the slashes that GDAL writes. A time with no zone
+/// is taken as it reads.
 fn parse_time(cell: &[u8]) -> Option<DateTime<Utc>> {
-    let text = str::from_utf8(cell).ok()?;
-    let [_, _, _, _, b'-', _, _, b'-', _, _, rest @ ..] = cell else {
+    let [_, _, _, _, b'-' | b'/', _, _, b'-' | b'/', _, _, rest @ ..] = cell else {
         return None;
     };
+    let mut room = [0; 40];
+    let dashed = room.get_mut(..cell.len())?;
+    dashed.copy_from_slice(cell);
+    (dashed[4], dashed[7]) = (b'-', b'-');
+    let text = str::from_utf8(dashed).ok()?;
     if rest.is_empty() {
         return Some(
             text.parse::<NaiveDate>()

@@ -55,6 +55,9 @@ pub(crate) fn settle(
         .as_deref()
         .map(str::parse::<Codec>)
         .transpose()?;
+    if !matches!(settings.encoding.as_deref(), None | Some("wkb" | "native")) {
+        return Err(Failure::invalid("the encoding must be wkb or native"));
+    }
     Periods::of(schema, &settings)?;
     if let Some(key) = &settings.key {
         let field = find_column(schema, key)?;

@@ -133,15 +133,8 @@ impl Convert {
             Some((flag, _)) if format != FileFormat::GeoParquet => {
                 bail!("{flag} is for GeoParquet")
             }
-            _ if self.is_native() && self.geoparquet.as_deref() == Some("2.0") => {
-                bail!("--encoding native is part of GeoParquet 1.1, not of 2.0")
-            }
-            _ => Ok(()),
+            _ => self.encoding.check(self.geoparquet.as_deref()),
         }
-    }
-
-    fn is_native(&self) -> bool {
-        self.encoding.encoding.as_deref() == Some("native")
     }
 
     fn layout(&self, schema: &Schema, settings: &Settings) -> Result<WriteOptions> {
@@ -161,7 +154,7 @@ impl Convert {
                 .row_group_size
                 .map_or(default.row_group_rows, |rows| rows as usize),
             covering: !self.no_covering,
-            native: self.is_native(),
+            native: self.encoding.is_native(),
             codec: self.encoding.codec.unwrap_or(default.codec),
             ..default
         })

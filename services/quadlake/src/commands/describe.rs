@@ -7,6 +7,7 @@ use arrow::datatypes::Field;
 use chrono::DateTime;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::GeometryType;
+use quadlake_layout::lossy::max_error;
 use quadlake_rpc::v1;
 
 use crate::output::{count, number, printable, size, table};
@@ -28,9 +29,10 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
         let nulls: Option<u64> = stats().map(|stats| stats.null_count).sum();
         let name = printable(field.name());
         extents.extend(extent(stats()).map(|extent| format!("Extent of {name}: {extent}")));
+        let bound = max_error(field).map(|bound| format!(", rounded to within {bound}"));
         columns.add_row([
             name,
-            printable(&type_name(field)?),
+            printable(&type_name(field)?) + &bound.unwrap_or_default(),
             nulls.map(number).unwrap_or_default(),
         ]);
     }

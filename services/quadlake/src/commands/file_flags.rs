@@ -128,6 +128,20 @@ pub struct EncodingFlags {
     pub max_error: Vec<(String, f64)>,
 }
 
+impl EncodingFlags {
+    pub fn is_native(&self) -> bool {
+        self.encoding.as_deref() == Some("native")
+    }
+
+    /// `geoparquet` is the version that was asked for.
+    pub fn check(&self, geoparquet: Option<&str>) -> Result<()> {
+        if self.is_native() && geoparquet == Some("2.0") {
+            bail!("--encoding native is part of GeoParquet 1.1, not of 2.0");
+        }
+        Ok(())
+    }
+}
+
 fn parse_bound(text: &str) -> Result<(String, f64)> {
     let both = text
         .rsplit_once('=')

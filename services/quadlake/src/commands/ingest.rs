@@ -61,9 +61,9 @@ pub struct Ingest {
     #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u64).range(1..))]
     row_group_size: Option<u64>,
 
-    /// The version of GeoParquet to write
-    #[arg(long, value_name = "VERSION", value_parser = ["2.0", "1.1"], default_value = "2.0")]
-    geoparquet: String,
+    /// The version of GeoParquet to write [default: 2.0]
+    #[arg(long, value_name = "VERSION", value_parser = ["2.0", "1.1"])]
+    geoparquet: Option<String>,
 
     /// Write no bounding-box columns: smaller files, slower windows
     #[arg(long)]
@@ -91,6 +91,7 @@ enum Mode {
 impl Ingest {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         validate_table_name(&self.table)?;
+        self.encoding.check(self.geoparquet.as_deref())?;
         let started = Instant::now();
         let connection = Connection::for_writing(settings).await?;
         let server = match connection {
@@ -147,7 +148,7 @@ impl Ingest {
             base_snapshot: 0,
             row_group_rows: self.row_group_size,
             no_covering: self.no_covering,
-            geoparquet_1_1: self.geoparquet == "1.1",
+            geoparquet_1_1: self.geoparquet.as_deref() == Some("1.1"),
             files: Some(self.input.options()),
             encoding: self.encoding.encoding.clone(),
             codec: self.encoding.codec.map(|codec| codec.to_string()),
