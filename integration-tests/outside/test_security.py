@@ -260,6 +260,7 @@ def test_no_error_shows_a_password(cluster: Cluster) -> None:
     }
     for flags in [
         ["--catalog", f"mysql://user:hunter2@{nowhere}/db"],
+        ["--catalog", "user=me password=hunter2"],
         ["--server", f"grpc://user:hunter2@{nowhere}"],
         ["--warehouse", "s3://key:hunter2@lake/a", "--catalog", "sqlite:c"],
         ["--warehouse", "s3://key:hunter2@lake/a"],

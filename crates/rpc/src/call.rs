@@ -96,7 +96,8 @@ impl Drop for Call {
         }
         self.span.record("rpc.grpc.status_code", code as i32);
         match code {
-            Code::Ok | Code::Cancelled | Code::NotFound => log!(debug),
+            // Drivers try optional calls as a matter of course.
+            Code::Ok | Code::Cancelled | Code::NotFound | Code::Unimplemented => log!(debug),
             Code::Internal | Code::Unavailable | Code::Unknown | Code::DataLoss => {
                 self.span.record("otel.status_code", "error");
                 log!(warn)

@@ -89,7 +89,12 @@ impl Service<http::Request<Body>> for NetworkChannel {
 }
 
 pub(crate) fn unreachable(address: &str, cause: &dyn std::error::Error) -> Error {
-    Error::Unavailable(format!("cannot reach {address}: {}", describe_error(cause)))
+    let mut cause = describe_error(cause);
+    // What each protocol makes of the other's first bytes.
+    if cause.contains("frame with invalid size") || cause.contains("InvalidContentType") {
+        cause.push_str(" (a server with TLS is grpc+tls://, and one without is grpc://)");
+    }
+    Error::Unavailable(format!("cannot reach {address}: {cause}"))
 }
 
 fn endpoint(address: &str, tls_name: Option<&str>, outbound: &Outbound) -> Result<Endpoint> {

@@ -50,18 +50,26 @@ impl fmt::Debug for Secret {
 /// Masks the passwords and signatures in URLs, and the credentials of the environment. Every log
 /// line, gRPC status and error of the command line goes through here, whoever wrote it.
 pub fn redact(text: &str) -> String {
-    let words = text.split_inclusive(|c: char| c.is_whitespace() || c == '"' || c == '\\');
-    let text = words.map(redact_url).collect();
+    let words = text.split_inclusive(is_delimiter);
+    let text = words.map(redact_word).collect();
     (ENVIRONMENT_SECRETS.iter()).fold(text, |text: String, secret| text.replace(secret, MASK))
 }
 
-/// `word` may end in a delimiter.
-fn redact_url(word: &str) -> String {
-    let mut word = word.to_owned();
-    let Some(start) = word.find("://").map(|at| at + "://".len()) else {
+fn is_delimiter(character: char) -> bool {
+    character.is_whitespace() || character == '"' || character == '\\'
+}
+
+/// `text` may end in a delimiter.
+fn redact_word(text: &str) -> String {
+    let mut word = text.to_owned();
+    let url = text.trim_end_matches(is_delimiter);
+    let Some(start) = url.find("://").map(|at| at + "://".len()) else {
+        // PostgreSQL's other notation: `host=db password=...`.
+        if let Some(at) = url.to_ascii_lowercase().find("password=") {
+            word.replace_range(at + "password=".len()..url.len(), MASK);
+        }
         return word;
     };
-    let url = word.trim_end_matches(|c: char| c.is_whitespace() || c == '"' || c == '\\');
     for secret in secret_parameters(url).into_iter().rev() {
         word.replace_range(secret, MASK);
     }
@@ -101,6 +109,7 @@ mod tests {
                 "at postgres://u:pw@h:1/d: no",
                 "at postgres://u:***@h:1/d: no",
             ),
+            ("host=h password=pw user=u", "host=h password=*** user=u"),
             ("'postgres://u:p/é@w?@h/d'", "'postgres://u:***@h/d'"),
             (
                 r#"\"x://h/d?user=u&password=pw&a=b&sig=s%3D\" z"#,

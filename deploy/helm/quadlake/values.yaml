@@ -44,8 +44,8 @@ podLabels: {}
 # The scratch disk of each pod, for sorts and joins that spill.
 spillSize: 20Gi
 
-# Each role also takes env, nodeSelector, tolerations and affinity. A process plans for 60% of its
-# memory limit.
+# Each role also takes env, nodeSelector, tolerations and affinity. Query nodes and workers plan
+# for 60% of their memory limit.
 catalog:
   replicas: 2
   resources:
@@ -56,6 +56,9 @@ ingest:
   replicas: 2
   # URL prefixes that clients may have the service load from.
   allowSource: []
+  env:
+    # Here the limit is for each load, so the pod has room for about six large ones at once.
+    QUADLAKE_MEMORY_LIMIT: 512MB
   resources:
     requests: { cpu: "1", memory: 4Gi }
     limits: { memory: 4Gi }
