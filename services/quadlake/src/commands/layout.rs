@@ -87,10 +87,12 @@ impl Layout {
         };
         let ids: Vec<_> = files.iter().map(|file| file.id).collect();
         let (mut skipped, mut marked) = (Vec::new(), Vec::new());
-        for (file, groups) in files
-            .iter()
-            .zip(connection.catalog().row_groups(&ids).await?)
-        {
+        for (file, groups) in files.iter().zip(
+            connection
+                .catalog()
+                .row_groups(&ids, changes.table.snapshot)
+                .await?,
+        ) {
             for (index, group) in groups.iter().enumerate() {
                 let was_read = read.contains(&(file.path.clone(), index));
                 if was_read { &mut marked } else { &mut skipped }.push(bbox(&group.columns));

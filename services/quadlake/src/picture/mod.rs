@@ -45,11 +45,11 @@ pub fn save(svg: String, path: &Path, what: &str) -> Result<()> {
 }
 
 fn png(svg: &str) -> Result<Vec<u8>> {
-    let options = usvg::Options {
+    let resolvers = usvg::Resolvers {
         font: &BuiltInFont,
         ..Default::default()
     };
-    let tree = usvg::Tree::from_str(svg, &options)?;
+    let tree = usvg::Tree::from_str(svg, &Default::default(), &resolvers)?;
     let [width, height] =
         [tree.size().width(), tree.size().height()].map(|side| (side * PNG_SCALE) as u32);
     let mut pixels = tiny_skia::Pixmap::new(width, height).context("the picture has no size")?;
