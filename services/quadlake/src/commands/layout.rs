@@ -90,7 +90,7 @@ impl Layout {
         for (file, groups) in files.iter().zip(
             connection
                 .catalog()
-                .row_groups(&ids, changes.table.snapshot)
+                .row_groups(&ids, changes.table.schema_id())
                 .await?,
         ) {
             for (index, group) in groups.iter().enumerate() {
