@@ -30,10 +30,11 @@ def measure(quadlake: Path, footprints: Path, folder: Path) -> None:
     command = [quadlake, "--warehouse", folder / "warehouse"]
 
     def run(*args: str | Path) -> str:
-        return subprocess.check_output([*command, *args], text=True, stderr=subprocess.DEVNULL)
+        return subprocess.check_output([*command, *args], text=True)
 
     sources = {"points": folder / "points.parquet", "polygons": footprints}
-    centroids = f"SELECT * REPLACE (ST_Centroid(geometry) AS geometry) FROM '{footprints}'"
+    columns = 'building_id, "use", suburb, height, captured, ST_Centroid(geometry) AS geometry'
+    centroids = f"SELECT {columns} FROM '{footprints}'"
     run("sql", centroids, "--output", folder / "points.arrow")
     run("convert", folder / "points.arrow", sources["points"], "--sort-by=none", "--no-covering")
     lines = {}
