@@ -56,7 +56,7 @@ class Race:
                 "PROJ_DATA": str(self.gis.parent / "share/proj"),
                 "GDAL_DRIVER_PATH": str(self.gis.parent / "lib/gdalplugins"),
             }
-        arguments = [engine, source, target, *map(str, bounds)]
+        arguments: list[str | Path] = [engine, source, target, *map(str, bounds)]
         return float(run([python, "-m", "benchmarks.files.peers", *arguments], environment))
 
     def best_time(self, engine: str, source: Path, extension: str) -> float:

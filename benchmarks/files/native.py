@@ -27,7 +27,7 @@ def ask(client: SqlClient, statements: list[str]) -> tuple[float, list[object]]:
 
 
 def measure(quadlake: Path, footprints: Path, folder: Path) -> None:
-    command = [quadlake, "--warehouse", folder / "warehouse"]
+    command: list[str | Path] = [quadlake, "--warehouse", folder / "warehouse"]
 
     def run(*args: str | Path) -> str:
         return subprocess.check_output([*command, *args], text=True)
@@ -69,7 +69,7 @@ def measure(quadlake: Path, footprints: Path, folder: Path) -> None:
             for side, count in WINDOWS
         ]
         lots.append([f"{hits} JOIN zones z ON ST_Intersects(z.geometry, t.geometry)"] * 3)
-        serve = [*command, "serve", "--no-compaction", "--listen", "127.0.0.1:0"]
+        serve: list[str | Path] = [*command, "serve", "--no-compaction", "--listen", "127.0.0.1:0"]
         with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout is not None

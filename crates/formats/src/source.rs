@@ -70,19 +70,26 @@ pub(crate) trait ChunkDecoder: Send + Sync {
     fn decode(&self, file: &InputFile, chunk: &Chunk) -> Result<Rows>;
 }
 
-/// The source of a format that is stored row by row.
-pub(crate) struct ChunkedFile<D> {
-    pub file: InputFile,
-    /// Resolved.
-    pub schema: SchemaRef,
-    pub chunks: Vec<Chunk>,
-    pub decoder: D,
+/// The source of a format that is stored row by row. `schema` is resolved.
+pub(crate) fn chunked_source(
+    file: InputFile,
+    schema: SchemaRef,
+    chunks: Vec<Chunk>,
+    decoder: impl ChunkDecoder + 'static,
+) -> Arc<dyn Source> {
+    Arc::new(ChunkedFile {
+        file,
+        schema,
+        chunks,
+        decoder,
+    })
 }
 
-impl<D: ChunkDecoder + 'static> ChunkedFile<D> {
-    pub fn into_source(self) -> Arc<dyn Source> {
-        Arc::new(self)
-    }
+struct ChunkedFile<D> {
+    file: InputFile,
+    schema: SchemaRef,
+    chunks: Vec<Chunk>,
+    decoder: D,
 }
 
 impl<D: ChunkDecoder> Source for ChunkedFile<D> {

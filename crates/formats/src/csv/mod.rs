@@ -14,7 +14,7 @@ use crate::builder::{BatchBuilder, Value};
 use crate::guess::{Guess, parse_cell};
 use crate::rejects::Rows;
 use crate::schema::mark_inferred;
-use crate::source::{Chunk, ChunkDecoder, ChunkedFile, Source, survey};
+use crate::source::{Chunk, ChunkDecoder, Source, chunked_source, survey};
 use crate::types::Inferred;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use geometry::GeometryColumns;
@@ -105,13 +105,7 @@ pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec
             has_points,
         };
         let schema = Arc::new(schema);
-        Ok(ChunkedFile {
-            file,
-            schema,
-            chunks,
-            decoder,
-        }
-        .into_source())
+        Ok(chunked_source(file, schema, chunks, decoder))
     };
     surveys.into_iter().map(source).collect()
 }

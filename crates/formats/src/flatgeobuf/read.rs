@@ -16,7 +16,7 @@ use crate::builder::{BatchBuilder, Value};
 use crate::guess::Guess;
 use crate::rejects::Rows;
 use crate::source::{
-    Chunk, ChunkDecoder, ChunkedFile, GEOMETRY_COLUMN, MAX_BATCH_ROWS, MAX_ROW_BYTES, Source,
+    Chunk, ChunkDecoder, GEOMETRY_COLUMN, MAX_BATCH_ROWS, MAX_ROW_BYTES, Source, chunked_source,
     feature_schema, survey,
 };
 use crate::types::with_extension;
@@ -76,13 +76,7 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         geometry_type: header.geometry_type(),
         dimensions: Dimensions::new(header.has_z(), header.has_m()),
     };
-    Ok(ChunkedFile {
-        file,
-        schema,
-        chunks,
-        decoder,
-    }
-    .into_source())
+    Ok(chunked_source(file, schema, chunks, decoder))
 }
 
 fn crs(header: &Header) -> Result<Option<Crs>> {

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::rejects::{Fault, Rows};
 use crate::schema::mark_inferred;
-use crate::source::{Chunk, ChunkDecoder, ChunkedFile, GEOMETRY_COLUMN, Source, survey};
+use crate::source::{Chunk, ChunkDecoder, GEOMETRY_COLUMN, Source, chunked_source, survey};
 use crate::types::Inferred;
 use crate::{InputFile, ReadOptions, Result, resolve_schema};
 use document::{Document, for_each_feature};
@@ -105,13 +105,7 @@ pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec
                 columns: columns.clone(),
                 separator,
             };
-            Ok(ChunkedFile {
-                file,
-                schema,
-                chunks,
-                decoder,
-            }
-            .into_source())
+            Ok(chunked_source(file, schema, chunks, decoder))
         },
     );
     files.collect()

@@ -13,8 +13,8 @@ use crate::builder::{BatchBuilder, Value};
 use crate::rejects::Rows;
 use crate::schema::crs_of;
 use crate::source::{
-    BATCH_BYTES, Chunk, ChunkDecoder, ChunkedFile, GEOMETRY_COLUMN, MAX_BATCH_ROWS, MAX_ROW_BYTES,
-    Source, feature_schema,
+    BATCH_BYTES, Chunk, ChunkDecoder, GEOMETRY_COLUMN, MAX_BATCH_ROWS, MAX_ROW_BYTES, Source,
+    chunked_source, feature_schema,
 };
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use dbase::Table;
@@ -49,13 +49,7 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         index,
         has_shapes: true,
     };
-    Ok(ChunkedFile {
-        file,
-        schema,
-        chunks,
-        decoder,
-    }
-    .into_source())
+    Ok(chunked_source(file, schema, chunks, decoder))
 }
 
 /// A `.dbf` by itself.
@@ -75,13 +69,7 @@ pub(crate) fn open_table(file: InputFile, options: &ReadOptions) -> Result<Arc<d
         index: None,
         has_shapes: false,
     };
-    Ok(ChunkedFile {
-        file,
-        schema,
-        chunks,
-        decoder,
-    }
-    .into_source())
+    Ok(chunked_source(file, schema, chunks, decoder))
 }
 
 /// The text of a `.prj` or `.cpg`, unless it is missing or blank.

@@ -12,6 +12,7 @@ use quadlake_formats::OutputFile;
 use quadlake_layout::study::{self, Trial};
 
 use crate::output::{Progress, count, printable, table};
+use crate::picture;
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -36,7 +37,7 @@ pub struct Encodings {
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
 
-    /// Write the report to this .csv file, or as a chart to this .svg file
+    /// Write the report to this .csv file, or as a chart to this .png or .svg file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -75,11 +76,12 @@ impl Findings {
 impl Encodings {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let format = match (self.format, &self.output) {
+            (None, Some(path)) if picture::is_picture(path) => Format::Svg,
             (None, Some(path)) => {
                 let extension = path.extension().unwrap_or_default().to_string_lossy();
                 Format::from_str(&extension, true)
                     .ok()
-                    .context("the report can be written to .csv and .svg files")?
+                    .context("the report can be written to .csv, .png and .svg files")?
             }
             (format, _) => format.unwrap_or(Format::Table),
         };
@@ -122,6 +124,9 @@ impl Encodings {
         let Some(path) = &self.output else {
             return Ok(stdout().write_all(report.as_bytes())?);
         };
+        if let Format::Svg = format {
+            return picture::save(report, path, &count(all.len() as u64, "column"));
+        }
         let save = || {
             let mut output = OutputFile::create(path)?;
             output.file.write_all(report.as_bytes())?;
