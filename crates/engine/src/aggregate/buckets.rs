@@ -73,6 +73,7 @@ impl Buckets {
             has_more = batch.is_some();
             let timer = metrics.partial_time.timer();
             let states = match batch {
+                Some(states) if buckets.spec.takes_states => Some(states),
                 Some(batch) => partial.add(&batch)?,
                 None => partial.flush()?,
             };

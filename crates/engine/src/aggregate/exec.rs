@@ -26,7 +26,7 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
 use super::buckets::{BUCKETS, Buckets, FillMetrics};
-use super::merge::{Output, merge};
+use super::merge::merge;
 use super::spec::Spec;
 
 type Dealing = Shared<BoxFuture<'static, Result<Arc<Dealt>, Arc<DataFusionError>>>>;
@@ -136,7 +136,7 @@ impl Turns {
         let timer = self.metrics.elapsed_compute().timer();
         let states = dealt.inputs.iter().flat_map(|input| input.read(bucket));
         let states = states.collect::<Result<Vec<_>>>()?;
-        let results = merge(&self.spec, &states, Output::Results, &self.memory)?;
+        let results = merge(&self.spec, &states, self.spec.gives, &self.memory)?;
         timer.done();
         Ok(Some((results.record_output(&self.metrics), self)))
     }

@@ -25,7 +25,7 @@ impl Hashed {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub enum Output {
     States,
     Results,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -10,14 +10,15 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::InterleaveExec;
-use datafusion::physical_plan::{Distribution, ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::{Distribution, ExecutionPlan};
+use datafusion_distributed::NetworkShuffleExec;
 
 use super::exec::BucketAggregateExec;
 use super::spec::Spec;
 
 /// Replaces both steps of an aggregation, and the shuffle between them.
 ///
-/// A plan for workers must keep its shuffles.
+/// Where that shuffle is between workers, each task replaces the step that it has.
 #[derive(Debug)]
 pub struct AggregateInBuckets;
 
@@ -27,6 +28,12 @@ impl PhysicalOptimizerRule for AggregateInBuckets {
         plan: Arc<dyn ExecutionPlan>,
         _config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        let plan = match plan.downcast_ref::<AggregateExec>() {
+            Some(first) if is_first_step(first) => {
+                in_buckets(first.input(), Spec::first_step(first)?, first)
+            }
+            _ => plan,
+        };
         Ok(rewrite(plan, false)?.data)
     }
 
@@ -64,33 +71,48 @@ fn rewrite(
 }
 
 fn replace(last: &AggregateExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    if *last.mode() != AggregateMode::FinalPartitioned || !is_plain(last) {
+        return Ok(None);
+    }
     let shuffle = last.input();
     let first = (shuffle.downcast_ref::<RepartitionExec>())
         .and_then(|shuffle| shuffle.input().downcast_ref::<AggregateExec>());
-    let Some(first) = first else {
-        return Ok(None);
+    let (input, spec) = match first {
+        Some(first) if is_first_step(first) => (first.input(), Spec::new(first, last.schema())?),
+        None if shuffle.is::<NetworkShuffleExec>() && fits(last, &shuffle.schema()) => {
+            (shuffle, Spec::last_step(last)?)
+        }
+        _ => return Ok(None),
     };
+    Ok(Some(in_buckets(input, spec, &**shuffle)))
+}
+
+/// With as many partitions as the operator `like`.
+fn in_buckets(
+    input: &Arc<dyn ExecutionPlan>,
+    spec: Spec,
+    like: &dyn ExecutionPlan,
+) -> Arc<dyn ExecutionPlan> {
+    let partitions = like.properties().partitioning.partition_count();
+    let (input, spec) = (Arc::clone(input), Arc::new(spec));
+    Arc::new(BucketAggregateExec::new(input, spec, partitions))
+}
+
+fn is_first_step(step: &AggregateExec) -> bool {
+    *step.mode() == AggregateMode::Partial && is_plain(step) && fits(step, &step.schema())
+}
+
+/// DataFusion does better with sorted keys, and under a limit.
+fn is_plain(step: &AggregateExec) -> bool {
+    step.cache().output_ordering().is_none()
+        && step.limit_options().is_none()
+        && step.group_expr().is_single()
+}
+
+fn fits(step: &AggregateExec, states: &Schema) -> bool {
     // A bucket's slice of a nested or dictionary column holds on to more than its own rows.
     let is_flat = |ty: &DataType| !ty.is_nested() && !matches!(ty, DataType::Dictionary(..));
-    // DataFusion does better with sorted keys, and under a limit.
-    let is_plain = |step: &AggregateExec| {
-        step.cache().output_ordering().is_none()
-            && step.limit_options().is_none()
-            && step.group_expr().is_single()
-    };
-    let fits = *first.mode() == AggregateMode::Partial
-        && *last.mode() == AggregateMode::FinalPartitioned
-        && is_plain(first)
-        && is_plain(last)
-        && !first.group_expr().is_empty()
-        && (first.aggr_expr().iter()).all(|function| function.groups_accumulator_supported())
-        && (first.schema().fields().iter()).all(|field| is_flat(field.data_type()));
-    if !fits {
-        return Ok(None);
-    }
-    Ok(Some(Arc::new(BucketAggregateExec::new(
-        Arc::clone(first.input()),
-        Arc::new(Spec::new(first, last.schema())?),
-        shuffle.output_partitioning().partition_count(),
-    ))))
+    !step.group_expr().is_empty()
+        && (step.aggr_expr().iter()).all(|function| function.groups_accumulator_supported())
+        && (states.fields().iter()).all(|field| is_flat(field.data_type()))
 }

@@ -11,6 +11,8 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, aggregate_expressions};
 
+use super::merge::Output;
+
 #[derive(Debug)]
 pub struct Spec {
     pub keys: Vec<Arc<dyn PhysicalExpr>>,
@@ -20,6 +22,9 @@ pub struct Spec {
     pub states: SchemaRef,
     /// The keys, and then the result of each call.
     pub results: SchemaRef,
+    /// Whether the input is states that other processes have made, rather than rows.
+    pub takes_states: bool,
+    pub gives: Output,
 }
 
 #[derive(Debug)]
@@ -57,6 +62,25 @@ impl Spec {
             calls,
             states: partial.schema(),
             results,
+            takes_states: false,
+            gives: Output::Results,
+        })
+    }
+
+    /// Only the first step, whose states go to other processes.
+    pub fn first_step(partial: &AggregateExec) -> Result<Self> {
+        Ok(Self {
+            gives: Output::States,
+            ..Self::new(partial, partial.schema())?
+        })
+    }
+
+    /// Only the second step, whose states come from other processes.
+    pub fn last_step(last: &AggregateExec) -> Result<Self> {
+        Ok(Self {
+            states: last.input().schema(),
+            takes_states: true,
+            ..Self::new(last, last.schema())?
         })
     }
 
