@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::datatypes::DataType;
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use quadlake_geometry::{Bbox, RTree, wkb};
@@ -102,10 +105,9 @@ pub(super) fn read(scan: ScanExec, near: Option<ColumnBoxes>, home: Option<Home>
     );
     let at_home =
         ScalarFunctionExpr::try_new(Arc::new(at_home), vec![geometry], &schema, Arc::default())?;
-    Ok(Arc::new(FilterExec::try_new(
-        Arc::new(at_home),
-        Arc::new(scan),
-    )?))
+    let filter = FilterExec::try_new(Arc::new(at_home), Arc::new(scan))?;
+    // Within the scan, the test copies no geometry, and spares the other columns of rows that fail.
+    FilterPushdown::new().optimize(Arc::new(filter), &ConfigOptions::default())
 }
 
 impl Home {
