@@ -9,6 +9,7 @@ use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon};
 use quadlake_geometry::wkb::{Kind, Wkb};
 use quadlake_geometry::{Bbox, Location, Shape};
 
+use super::network::noded;
 use super::noding::{Edges, Piece, edges_in};
 use super::overlay::{bits, intersect};
 use super::parts::{Parts, rounding_in, shape_of};
@@ -78,6 +79,10 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
         });
     }
     shared.lines = chain(uncovered);
+    if shared.lines.len() > 1 {
+        // Each side cuts a shared stretch at the other's edges only, so their pieces can overlap.
+        shared.lines = noded(shared.lines.iter());
+    }
 
     let paths = shape_of(MultiLineString(shared.lines.clone()))?;
     points.retain(|&point| !covers(&areas, point) && !covers(&paths, point));

@@ -136,6 +136,9 @@ pub(crate) fn extract(geometry: &Wkb<'_>, kind: Option<Kind>, out: &mut Vec<u8>)
             write_collection(multiple(kind), dimensions, &parts, out);
         }
         Some(kind) if kind != geometry.kind() => Writer::new(out, dimensions).empty(kind),
+        None if geometry.kind().is_collection() => {
+            Writer::new(out, dimensions).empty(Kind::GeometryCollection)
+        }
         _ => out.extend(geometry.bytes()),
     }
 }

@@ -16,6 +16,10 @@ pub(crate) fn segmentize(
 ) -> Outcome<()> {
     let mut total = 0.0;
     editor.edit(geometry, out, &mut |_, path| {
+        if path.len() > 2 {
+            path.dedup_by_key(|vertex| (vertex.xy(), vertex.z.to_bits(), vertex.m.to_bits()));
+            path.resize(path.len().max(2), path[0]);
+        }
         let count = path.len();
         path.push(path[0]);
         for index in 1..count {

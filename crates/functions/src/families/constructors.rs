@@ -186,6 +186,7 @@ pub(crate) static MAKE_LINE: Function = Function {
         parameters: &[("a", Geometry), ("b", Geometry)],
         optional: 1,
         repeats: true,
+        takes_nulls: true,
         about: "The line through the vertices of points, lines or multiples of them, given as \
                 arguments or as an `ARRAY`. A Z or M that only some have is 0 in the others.",
         example: (
@@ -196,7 +197,7 @@ pub(crate) static MAKE_LINE: Function = Function {
     },
     kernel: |rows| {
         let mut vertices = Vec::new();
-        of_all(rows, |all, out| write_line(all, &mut vertices, out))
+        of_list(rows, |all, out| write_line(all, &mut vertices, out))
     },
 };
 
@@ -247,7 +248,7 @@ pub(crate) static COLLECT: Function = Function {
 };
 
 /// A geometry of each row's arguments, which are all geometries, without those that are NULL.
-pub(super) fn of_all(
+fn of_all(
     rows: &Rows,
     mut write: impl FnMut(&[Wkb<'_>], &mut Vec<u8>) -> Outcome<()>,
 ) -> Outcome<ArrayRef> {
@@ -263,6 +264,21 @@ pub(super) fn of_all(
             }
         }
         write(&all, out)
+    })
+}
+
+/// Like [`of_all`], where PostGIS skips the NULLs of an array, but gives NULL for one of a pair.
+pub(super) fn of_list(
+    rows: &Rows,
+    mut write: impl FnMut(&[Wkb<'_>], &mut Vec<u8>) -> Outcome<()>,
+) -> Outcome<ArrayRef> {
+    let least = if rows.argument_count() == 2 { 2 } else { 1 };
+    of_all(rows, |all, out| {
+        if all.len() < least {
+            Ok(())
+        } else {
+            write(all, out)
+        }
     })
 }
 

@@ -39,7 +39,8 @@ pub(super) static FAMILY: Family = Family {
                 let (mut editor, mut thinner) = (Editor::default(), Thinner::default());
                 rows.edit(|row, geometry, out| {
                     editor.rewrite(geometry, out, |role, path| {
-                        let is_kept = keeps(row) && role != Role::Hole;
+                        let is_kept = (keeps(row) && role != Role::Hole)
+                            || (role == Role::Line && path.len() == 2);
                         thinner.thin(
                             path,
                             tolerance(row),

@@ -1,6 +1,6 @@
 //! Geometries cut and joined by one another. They keep Z and drop M.
 
-use super::constructors::of_all;
+use super::constructors::of_list;
 use crate::algorithm::clip::{clip, subdivide};
 use crate::algorithm::faces::{build_area, split};
 use crate::algorithm::intersection::intersection;
@@ -169,6 +169,7 @@ pub(crate) static UNION: Function = Function {
         parameters: &[("a", Geometry), ("b", Geometry)],
         optional: 1,
         repeats: true,
+        takes_nulls: true,
         about: "The points that are in any of its arguments, or of the items of an `ARRAY`.",
         example: (
             "ST_Area(ST_Union(ST_MakeEnvelope(0, 0, 2, 1), ST_MakeEnvelope(1, 0, 3, 1)))",
@@ -176,5 +177,5 @@ pub(crate) static UNION: Function = Function {
         ),
         ..Declaration::PLANAR
     },
-    kernel: |rows| of_all(rows, union),
+    kernel: |rows| of_list(rows, union),
 };

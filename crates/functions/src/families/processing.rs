@@ -11,7 +11,7 @@ use crate::algorithm::centre::{centroid, point_on_surface};
 use crate::algorithm::enclosure::{smallest_circle, smallest_rectangle};
 use crate::algorithm::envelope::{corners, write_envelope};
 use crate::algorithm::hull::Hull;
-use crate::algorithm::members::write_point;
+use crate::algorithm::members::{dimension, write_point};
 use crate::algorithm::paths::check_size;
 use crate::framework::Parameter::{Double, Geometry, Integer, Style};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
@@ -48,8 +48,8 @@ pub(super) static FAMILY: Family = Family {
                 let mut crossings = Vec::new();
                 rows.rewrite(|_, geometry, out| {
                     let point = point_on_surface(geometry, &mut crossings);
-                    let has_z = geometry.kind() != Kind::Point
-                        && point.is_some_and(|point| !point.z.is_nan());
+                    let has_z =
+                        dimension(geometry) == 1 && point.is_some_and(|point| !point.z.is_nan());
                     write_point(point, Dimensions::new(has_z, false), out);
                 })
             },

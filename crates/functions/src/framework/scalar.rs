@@ -116,10 +116,13 @@ impl ScalarUDFImpl for Udf {
             result = Arc::new(ListArray::try_new(Arc::clone(item), offsets, items, nulls)?);
         }
         let is_constant = |value| matches!(value, &ColumnarValue::Scalar(_));
-        if args.args.iter().all(is_constant) {
-            ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar)
-        } else {
-            Ok(ColumnarValue::Array(result))
+        if !args.args.iter().all(is_constant) {
+            return Ok(ColumnarValue::Array(result));
         }
+        Ok(ColumnarValue::Scalar(match result.as_list_opt::<i32>() {
+            // The general way drops the metadata of the items.
+            Some(list) => ScalarValue::List(Arc::new(list.clone())),
+            None => ScalarValue::try_from_array(&result, 0)?,
+        }))
     }
 }

@@ -122,7 +122,7 @@ async fn bad_arguments_name_their_cause() {
             "ST_Point(1)",
             "ST_Point(x double, y double[, srid integer])",
         ),
-        ("ST_Area(id)", "ST_Area(geom geometry)"),
+        ("ST_Area(id)", "ST_Area(geom geometry["),
         ("ST_Area('POLYGON((0 0')", "invalid WKT"),
         ("ST_Area(X'0103')", "invalid WKB"),
         ("ST_X(ST_MakeLine(g, g))", "not a LineString"),
