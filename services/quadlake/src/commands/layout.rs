@@ -68,7 +68,8 @@ impl Layout {
         let sorted_by = changes
             .table
             .sort_by
-            .and_then(|name| schema.fields().find(&name));
+            .as_ref()
+            .and_then(|name| schema.fields().find(name));
         let mut columns = sorted_by
             .into_iter()
             .chain(schema.fields().iter().enumerate());
