@@ -70,6 +70,9 @@ def test_public_files_read_as_in_gdal(lake: Lake, test_data: Path, pattern: str)
     for path in paths:
         if path.name not in UNREADABLE:
             theirs = pyogrio.read_dataframe(path, use_arrow=True)
+            if path.name == "alldatatypes.fgb":
+                # GDAL has no signed byte and no unsigned long.
+                theirs = theirs.assign(byte=-1, ulong=2**64 - 1)
             assert_equal_frames(converted(lake, path), theirs, path.name)
 
 
