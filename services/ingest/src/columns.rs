@@ -52,9 +52,9 @@ impl Columns {
             }
         }
         if fields.len() == table.fields().len() + read.len() {
-            let first = table.field(0).name();
+            let first = read.first().map_or("", |field| field.name());
             return Err(Failure::invalid(format!(
-                "the input has none of the columns of table {name:?}, such as {first:?}"
+                "table {name:?} has no column {first:?}, nor any other column of the input"
             )));
         }
         Ok(Self {
