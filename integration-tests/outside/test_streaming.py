@@ -75,7 +75,8 @@ def test_cancel_flight_info_stops_the_work(
     assert eventually(is_busy)
     assert cancel(client, info)
     with pytest.raises(flight.FlightCancelledError, match="the query was cancelled"):
-        reader.read_all()
+        # In `read_all`, pyarrow turns this error into a KeyboardInterrupt.
+        reader.read_chunk()
     assert eventually(lambda: not is_busy())
     assert not cancel(client, info)
 
