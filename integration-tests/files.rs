@@ -49,6 +49,8 @@ fn a_result_in_any_format_can_be_queried_by_its_path() {
             ["50"]
         );
     }
+    lake.run(&["convert", "saved.csv", "saved.csv", "converted.csv"])
+        .fails_with(&["looks like one of the inputs"]);
     assert!(!lake.warehouse().exists());
     lake.run(&["sql", "SELECT * FROM 'no.csv'"])
         .fails_with(&["no.csv: no such file"]);

@@ -33,6 +33,7 @@ pub(crate) struct Guess {
 
 impl Guess {
     pub const ANY: Self = Self::among(u16::MAX);
+    pub const NO_DECIMAL_COMMA: Self = Self::among(!COMMA_FLOAT);
     pub const TIME: Self = Self::among(DATE | LOCAL_TIME | ZONED_TIME);
 
     const fn among(possible: u16) -> Self {

@@ -32,11 +32,16 @@ pub(crate) struct Survey {
 impl Survey {
     pub fn of(file: InputFile, options: &ReadOptions) -> Result<Self> {
         let header = Header::read(&file, options.delimiter)?;
-        let mut guesses = vec![Guess::ANY; header.names.len()];
+        // Between commas, a quoted `1,5` is as likely a list as a number.
+        let open = match header.dialect.delimiter {
+            b',' => Guess::NO_DECIMAL_COMMA,
+            _ => Guess::ANY,
+        };
+        let mut guesses = vec![open; header.names.len()];
         let mut chunks: Vec<Chunk> = Vec::new();
         let look = |bytes: &std::ops::Range<u64>| {
             let text = file.read(bytes.clone())?;
-            let (mut guesses, mut rows) = (vec![Guess::ANY; header.names.len()], 0);
+            let (mut guesses, mut rows) = (vec![open; header.names.len()], 0);
             header.dialect.for_each(&text, |record, _| {
                 rows += 1;
                 if header.check_width(record).is_ok() {

@@ -48,6 +48,8 @@ async fn a_column_takes_the_type_that_gives_every_value_back() {
         assert_eq!(columns(&batch)[1], format!("v {data_type}"), "{values}");
         assert_eq!(cells(&batch, "v").join("|"), expected);
     }
+    let lists = read_content("a.csv", "k,v\nx,\"1,5\"\n").await.unwrap();
+    assert_eq!(cells(&lists, "v"), ["1,5"]);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! `quadlake convert`
 
 use std::io::{Write, stderr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -66,6 +66,7 @@ impl Convert {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let format = FileFormat::from_path(&self.output)?;
         self.check_flags(format)?;
+        self.refuse_last_of_a_glob()?;
         let rejects = self.input.rejects_file(&self.output.to_string_lossy())?;
         let options = ReadOptions {
             rejects: rejects.as_ref().map(|file| file.rejects.clone()),
@@ -114,6 +115,21 @@ impl Convert {
             count(rows, "row"),
             self.output.display()
         )?)
+    }
+
+    /// `convert *.csv`, with OUT forgotten, would write over the last input.
+    fn refuse_last_of_a_glob(&self) -> Result<()> {
+        let is_alike = |input: &String| {
+            let input = Path::new(input);
+            (input.parent(), input.extension()) == (self.output.parent(), self.output.extension())
+        };
+        if self.inputs.len() > 1 && self.inputs.iter().all(is_alike) && self.output.exists() {
+            bail!(
+                "{} exists and looks like one of the inputs; remove it if it is the output",
+                self.output.display()
+            );
+        }
+        Ok(())
     }
 
     fn check_flags(&self, format: FileFormat) -> Result<()> {
