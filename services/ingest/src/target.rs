@@ -77,6 +77,15 @@ impl Target {
             }
             Some(old) => {
                 let columns = Columns::of_append(input, &old, name)?;
+                // An INSERT was planned with the table's columns, so one that is new has been lost.
+                if options.base_snapshot != 0
+                    && let Some(lost) = columns.table.fields().get(old.fields().len())
+                {
+                    return Err(Failure(Error::Conflict(format!(
+                        "table {name:?} no longer has the column {:?}; nothing was written",
+                        lost.name()
+                    ))));
+                }
                 refuse_renamed_geometry(&columns, &old, name)?;
                 columns
             }

@@ -18,8 +18,11 @@ use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
 use quadlake_geometry::{Coord, wkb};
 use quadlake_ingest::{Access, IngestConfig, IngestService};
+use quadlake_rpc::v1::alter_request::Change;
 use quadlake_rpc::v1::load_options::Sort;
-use quadlake_rpc::v1::{CommitMode, LoadOptions, LoadSummary, VacuumRequest};
+use quadlake_rpc::v1::{
+    ColumnChange, ColumnChanges, CommitMode, LoadOptions, LoadSummary, VacuumRequest, column_change,
+};
 use quadlake_rpc::{
     CatalogClient, Channel, Error, IngestClient, Listener, Location, Result, Warehouse,
 };
@@ -342,4 +345,25 @@ async fn periods_stay_apart_when_their_rows_do_not_fit_in_memory() {
         .added_files;
     let rows: Vec<_> = files.iter().map(|file| file.rows / 3).collect();
     assert_eq!(rows, [1176, 11_770, 36_470, 10_584]);
+}
+
+#[tokio::test]
+async fn rows_planned_before_a_rename_do_not_bring_the_old_column_back() {
+    let lake = Fixture::new().await;
+    let first = lake
+        .load(mode(CommitMode::Create), vec![points(1, None)])
+        .await
+        .unwrap();
+    let changes = vec![ColumnChange {
+        column: "n".into(),
+        change: Some(column_change::Change::RenameTo("m".into())),
+    }];
+    let rename = Change::Columns(ColumnChanges { changes });
+    lake.client.alter("t", rename).await.unwrap();
+    let planned = LoadOptions {
+        base_snapshot: first.snapshot,
+        ..mode(CommitMode::Append)
+    };
+    let result = lake.load(planned, vec![points(1, None)]).await;
+    assert!(matches!(result, Err(Error::Conflict(_))), "{result:?}");
 }

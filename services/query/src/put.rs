@@ -86,7 +86,7 @@ pub(crate) async fn ingest(
     });
     if definition.if_not_exist() == TableNotExistOption::Fail {
         let table = tables.table(&options.table).await.map_err(from_engine)?;
-        options.base_snapshot = (table.ok_or_else(|| unknown_table(&options.table))?).snapshot();
+        table.ok_or_else(|| unknown_table(&options.table))?;
     }
     for (name, value) in &command.options {
         options.set(name, value)?;
