@@ -27,7 +27,7 @@ use uuid::Uuid;
 use super::stage::{StageExec, for_this_process};
 use super::{Plan, partitions, with_children};
 use crate::scan::ScanExec;
-use safety::{Safety, is_keyed};
+use safety::{Safety, ends_in_sorts, is_keyed};
 
 /// What a row counts for besides its columns, which may be none.
 const ROW_BYTES: u64 = 8;
@@ -94,8 +94,12 @@ impl<'a> Splitter<'a> {
         if is_opaque || !self.is_large(plan) {
             return Ok(Arc::clone(plan));
         }
-        let merges = plan.is::<CoalescePartitionsExec>() || plan.is::<SortPreservingMergeExec>();
-        if merges && self.safety.can_spread(plan.children()[0]) {
+        let merges_in_order = plan.is::<SortPreservingMergeExec>();
+        let merges = merges_in_order || plan.is::<CoalescePartitionsExec>();
+        if merges
+            && (!merges_in_order || ends_in_sorts(plan.children()[0]))
+            && self.safety.can_spread(plan.children()[0])
+        {
             let merged_in_task = with_children(plan, vec![self.spread(plan.children()[0])?])?;
             return with_children(plan, vec![self.gather(merged_in_task)?]);
         }

@@ -154,6 +154,14 @@ pub(super) fn is_keyed(plan: &Plan) -> bool {
     matches!(plan.properties().partitioning, Partitioning::Hash(_, 2..))
 }
 
+/// Whether each partition takes in all of its input before it gives a row. Otherwise an ordered
+/// merge may wait for one partition of a shuffle, while another's rows fill the buffer they share.
+pub(super) fn ends_in_sorts(plan: &Plan) -> bool {
+    plan.is::<SortExec>()
+        || ((works_row_by_row(plan) || plan.is::<LocalLimitExec>())
+            && plan.children().into_iter().all(ends_in_sorts))
+}
+
 /// Whether every task can make all of a plan's rows for itself, cheaply, and get the same ones.
 pub(super) fn is_repeatable(plan: &Plan) -> bool {
     let only_moves_rows = plan.is::<RepartitionExec>() || plan.is::<CoalescePartitionsExec>();
