@@ -66,8 +66,9 @@ class Lake:
         common = ["--warehouse", str(self.warehouse), "--memory-limit", self.memory_limit]
         return [str(self.binary), *arguments, *common]
 
-    def load(self, table: Table) -> None:
+    def load(self, table: Table, row_group_size: int | None) -> None:
         flags = [flag for column in table.geometry for flag in ("--geometry", column)]
+        flags += ["--row-group-size", str(row_group_size)] if row_group_size else []
         command = self.command("ingest", table.name, str(table.path), "--mode", "replace", *flags)
         subprocess.run(command, check=True, stdout=sys.stderr)
 
@@ -91,7 +92,7 @@ class Lake:
                 for number in range(workers)
             ]
             urls = ",".join(url for url, _ in started)
-            address, node = stack.enter_context(self.serve("--workers", urls))
+            address, node = stack.enter_context(self.serve("--workers", urls, "--no-compaction"))
             processes = [psutil.Process(pid) for pid in (node, *(pid for _, pid in started))]
             client = SqlClient(address)
             # A page is cached on its second use.
@@ -176,6 +177,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--cases", nargs="+", default=["q10", "q11", LARGE.name, SKEWED.name])
     add("--workers", type=int, nargs="+", default=[2, MANY_WORKERS], help="each against one")
     add("--repeats", type=int, default=3, help="timed runs, after two that fill the caches")
+    add("--row-group-size", type=int, help="rows, instead of Quadlake's default")
     add("--memory-limit", default="4GB", help="of each process")
     return parser.parse_args()
 
@@ -184,20 +186,22 @@ def main() -> int:
     given = parse_arguments()
     data = Data(given.data, given.zone, 1, None, 0)
     lake = Lake(given.quadlake, given.warehouse or given.data / "scaling", given.memory_limit)
-    if not lake.warehouse.exists():
-        for table in tables(data):
-            lake.load(table)
     requests = [case.requests[0] for case in spatialbench.cases(data, given.spatialbench, 0)]
     queries = {
         query.name: query for query in (*requests, LARGE, SKEWED) if isinstance(query, Query)
     }
+    chosen = [queries[name] for name in given.cases]
+    if not lake.warehouse.exists():
+        for table in tables(data):
+            if any(re.search(rf"\b{table.name}\b", query.sql) for query in chosen):
+                lake.load(table, given.row_group_size)
 
     heads = ["query", "workers", "wall s", "busiest CPU s", "busiest / one", "busiest / mean"]
     heads += ["all CPU / one", "rows read / one", "query node CPU s"]
     heads += ["shuffled bytes", "returned bytes", "missed"]
     print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
     all_met = True
-    for query in (queries[name] for name in given.cases):
+    for query in chosen:
         alone = lake.measure(1, query, given.repeats)
         for workers in (1, *given.workers):
             run = alone if workers == 1 else lake.measure(workers, query, given.repeats)

@@ -38,7 +38,9 @@ impl Cluster {
 }
 
 fn query_node(lake: &Lake, workers: &str) -> Server {
-    lake.serve(&["--workers", workers, "--workers-from", "1B"])
+    // Compaction would merge the tiny row groups.
+    let flags = ["--workers", workers, "--workers-from", "1B"];
+    lake.serve(&[&flags[..], &["--no-compaction"]].concat())
 }
 
 /// Loads features, given as their properties and their geometry.

@@ -67,7 +67,14 @@ async fn a_join_of_skewed_tables_is_even_and_shuffles_nothing() {
 async fn a_small_query_stays_on_the_query_node() {
     let lake = skewed_lake();
     let worker = lake.serve(&["worker"]);
-    let node = lake.serve(&["--workers", &worker.url, "--workers-from", "30kB"]);
+    let flags = [
+        "--workers",
+        &worker.url,
+        "--workers-from",
+        "30kB",
+        "--no-compaction",
+    ];
+    let node = lake.serve(&flags);
     let mut client = Client::of(&node).await;
 
     assert!(client.plan("EXPLAIN", SUM).await.contains("workers=1"));

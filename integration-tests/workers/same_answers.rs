@@ -124,7 +124,10 @@ impl Rivals {
 async fn compare(seed: u64, workers: usize, test: impl AsyncFnOnce(&mut Rivals, &mut StdRng)) {
     let mut rng = StdRng::seed_from_u64(seed);
     let lake = seeded_lake(&mut rng);
-    let (alone, cluster) = (lake.serve(&[]), Cluster::start(&lake, workers));
+    let (alone, cluster) = (
+        lake.serve(&["--no-compaction"]),
+        Cluster::start(&lake, workers),
+    );
     let mut rivals = Rivals {
         alone: Client::of(&alone).await,
         together: Client::of(&cluster.node).await,

@@ -10,6 +10,9 @@ SELECT id, CASE WHEN kind = 1 THEN geometry ELSE ST_Point(1, 2) END, coalesce(ki
 SELECT id, unnest([kind, id]), named_struct('g', geometry, 'n', name) FROM many
 SELECT id, arrow_cast(name, 'Dictionary(Int32, Utf8)'), TIMESTAMP '2020-01-01' + INTERVAL '1 day', reach::decimal(9, 2) FROM many
 SELECT id FROM many WHERE name LIKE '%3' OR name ~ '[45]$' OR id IN (1, 2, 3, 5, 8, 13, 21)
+SELECT id, ST_AsEWKT(ST_Transform(ST_Scale(geometry, 0.5, 0.5), 3857)), ST_Length(ST_Scale(geometry, 0.5, 0.5)::geography) FROM many
+SELECT id, ST_AsEWKT(point) FROM (SELECT id, unnest(ST_DumpPoints(geometry)) AS point FROM many)
+SELECT id FROM many WHERE GeometryType(geometry) = 'POINT' AND ST_DistanceSphere(geometry, ST_Point(4, 4)) < 500000
 
 -- Orders and limits
 SELECT name FROM many ORDER BY kind NULLS FIRST, id DESC
@@ -31,6 +34,7 @@ SELECT name, max(id) AS top FROM many GROUP BY name ORDER BY top DESC LIMIT 3
 SELECT DISTINCT ON (kind) kind, id FROM many ORDER BY kind, id DESC
 SELECT n, count(*) FROM (SELECT kind, name, count(*) AS n FROM many GROUP BY kind, name) GROUP BY n
 SELECT count(*), sum(id) FROM many WHERE id * 2 = 1
+SELECT kind, ST_MakeLine(geometry ORDER BY id), ST_Area(ST_Union(ST_Envelope(geometry))) FROM many WHERE GeometryType(geometry) = 'POINT' GROUP BY kind
 
 -- Windows
 SELECT id, row_number() OVER (PARTITION BY kind ORDER BY id), sum(id) OVER (ORDER BY id) FROM many
@@ -65,6 +69,7 @@ SELECT a.id, b.id, c.id FROM many a JOIN few b ON ST_Within(a.geometry, b.geomet
 SELECT a.id, b.id, c.id FROM few a LEFT JOIN many b ON ST_Contains(a.geometry, b.geometry) LEFT JOIN unsorted c ON ST_Touches(b.geometry, c.geometry)
 SELECT a.id, b.id, c.id FROM many a JOIN few b ON a.id = b.id * 2 JOIN unsorted c ON ST_Intersects(b.geometry, c.geometry)
 SELECT a.id, b.id FROM many a RIGHT JOIN few b ON ST_KNN(a.geometry, b.geometry, 1)
+SELECT a.id, b.id FROM many a JOIN few b ON ST_DWithin(a.geometry::geography, b.geometry::geography, 200000) WHERE ST_YMax(a.geometry) < 80 AND ST_YMax(b.geometry) < 80
 
 -- Every task must see the same rows of an input that differs from run to run
 SELECT count(DISTINCT a.id), count(*) FROM (SELECT id FROM few WHERE kind >= 0 LIMIT 3) a, many b

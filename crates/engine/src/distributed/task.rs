@@ -158,3 +158,52 @@ impl ExecutionPlan for TaskExec {
         Some(self.output.as_ref()?.report(&plan))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::DataType;
+    use datafusion::logical_expr::{Volatility, create_udf};
+    use datafusion::physical_plan::collect;
+    use datafusion::prelude::SessionContext;
+
+    use super::*;
+
+    async fn task(session: &SessionContext, sql: &str, end: &CancellationToken) -> (Plan, Plan) {
+        let query = session.sql(sql).await.unwrap();
+        let plan = query.create_physical_plan().await.unwrap();
+        let explain: Explain = |error| Error::Internal(error.to_string());
+        let task = async { TaskExec::new(Arc::clone(&plan), false, explain).unwrap() };
+        let task = with_task_end(end.clone(), task).await;
+        (Arc::new(task), plan)
+    }
+
+    #[tokio::test]
+    async fn a_panic_is_an_error_and_not_the_end_of_the_rows() {
+        let session = SessionContext::new();
+        let kernel = Arc::new(|_: &[_]| panic!("out of cheese"));
+        let fault = create_udf(
+            "fault",
+            vec![],
+            DataType::Int64,
+            Volatility::Volatile,
+            kernel,
+        );
+        session.register_udf(fault);
+        let (task, _) = task(&session, "SELECT fault()", &CancellationToken::new()).await;
+
+        let error = collect(task, session.task_ctx()).await.unwrap_err();
+        assert!(error.to_string().contains("out of cheese"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_task_that_has_ended_frees_its_plan_and_gives_no_short_answer() {
+        let (session, end) = (SessionContext::new(), CancellationToken::new());
+        let (task, plan) = task(&session, "SELECT * FROM range(1000000)", &end).await;
+        let mut rows = task.execute(0, session.task_ctx()).unwrap();
+        assert!(rows.try_next().await.unwrap().is_some());
+
+        end.cancel();
+        assert!(rows.try_collect::<Vec<_>>().await.is_err());
+        assert_eq!(Arc::strong_count(&plan), 1);
+    }
+}
