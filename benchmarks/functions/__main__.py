@@ -73,9 +73,9 @@ def peers(tables: list[Table]) -> dict[str, Run]:
 
 
 def timed(run: Run, sql: str, repeats: int) -> tuple[float, int]:
-    """The least time of some runs, and the count. A run of over a second is not repeated."""
+    """The least time of some runs, and the count. A slow run is not repeated."""
     times: list[float] = []
-    while len(times) < repeats and sum(times) < 1:
+    while len(times) < repeats and sum(times) < 0.2:
         began = time.perf_counter()
         count = run(sql)[0][0].as_py()
         times.append(time.perf_counter() - began)
@@ -107,6 +107,7 @@ def main() -> None:
     parser.add_argument("--zone", type=Path, help="SpatialBench's zone table, to dissolve")
     parser.add_argument("--calls", default="", help="only the calls that this pattern matches")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="a factor for the tables' rows")
     given = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -114,6 +115,7 @@ def main() -> None:
         tables = [Table(name, folder / f"{name}.parquet", GEOMETRY) for name in SIZES]
         for table in tables:
             rows, vertices = SIZES[table.name]
+            rows = max(8, int(rows * given.scale))
             pq.write_table(shapes(rows, vertices), table.path, row_group_size=rows // 8)
         if given.zone:
             zones = pq.read_table(given.zone, columns=["z_country", "z_boundary"])

@@ -22,14 +22,14 @@ OF_POLYGONS = _calls("""
     ST_Simplify(g, 0.001); ST_SimplifyPreserveTopology(g, 0.001); ST_RemoveRepeatedPoints(l)
     ST_LineInterpolatePoint(l, 0.3); ST_LineInterpolatePoints(l, 0.3, true); ST_LineMerge(l)
     ST_LineSubstring(l, 0.2, 0.6); ST_LineLocatePoint(l, p); ST_Node(l); ST_BuildArea(l)
-    ST_ForcePolygonCW(g); ST_ForcePolygonCCW(g); ST_Segmentize(g, 0.002); ST_UnaryUnion(g)
-    ST_MinimumRotatedRectangle(g); ST_IsValidReason(g); ST_Split(g, ST_Boundary(h))
+    ST_Segmentize(g, 0.002); ST_UnaryUnion(g)
+    ST_MinimumRotatedRectangle(g); ST_IsValidReason(g)
 """)
 
 OF_ANY = _calls("""
     ST_GeomFromText(wkt); ST_GeomFromWKB(wkb); ST_GeomFromGeoJSON(json); ST_AsText(g)
     ST_AsGeoJSON(g); ST_AsEWKB(g); ST_AsSVG(g, 0, 15); ST_Transform(g, 'EPSG:4326', 'EPSG:3857')
-    ST_XMin(g); ST_YMax(g); ST_ZMax(g); ST_GeometryType(g); ST_IsEmpty(g); ST_NPoints(g)
+    ST_XMin(g); ST_YMax(g); ST_GeometryType(g); ST_IsEmpty(g); ST_NPoints(g)
     ST_Dimension(g); ST_Zmflag(g); ST_HasZ(g); ST_HasM(g); ST_IsCollection(g); ST_NumGeometries(g)
     ST_GeometryN(g, 1); ST_Points(g); ST_Dump(g); ST_Multi(g); ST_CollectionExtract(g, 3)
     ST_Force2D(g); ST_Force3D(g, 1.0); ST_Force3DM(g, 1.0); ST_Force4D(g, 1.0, 2.0); ST_Normalize(g)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -31,6 +32,7 @@ SQL = {name: f"ST_{name}(a, b)" for name in JOINED} | {
     "getinteriorpoint": "ST_PointOnSurface(a)",
 }
 EXCLUDED = {
+    "general/TestValid.xml 44 isvalid": "a LINEARRING, which WKB can hold only as a line",
     "robust/TestRobustRelateFloat.xml 0 contains": "as floats, the point is inside the edge",
     "validate/TestRelatePL.xml 1 equalstopo": "contradicts the matrix that the case expects",
 }
@@ -55,6 +57,14 @@ class Check:
         return bool(found.hausdorff_distance(expected) < 1e-9)
 
 
+def as_binary(text: str, column: int) -> str:
+    if text[0] == "0":
+        return f"ST_AsBinary(X'{''.join(text.split())}') AS c{column}"
+    # One case has a bracket too many.
+    text = text[:-1] if text.count(")") > text.count("(") else text
+    return f"ST_AsBinary('{text.replace('LINEARRING', 'LINESTRING')}') AS c{column}"
+
+
 @pytest.fixture(scope="module")
 def suite(module_lake: Any, test_data: Path) -> Iterator[tuple[Database, list[Check]]]:
     root = test_data / "corpus/predicates"
@@ -71,14 +81,13 @@ def suite(module_lake: Any, test_data: Path) -> Iterator[tuple[Database, list[Ch
                 sql = SQL[operation].format(op.get("arg3"))
                 checks.append(Check(name, operation, sql, row, (op.text or "").strip()))
     with module_lake.serve() as address, connect(address) as database:
-
-        def wkb(text: str) -> bytes:
-            # GEOS refuses to read some of the invalid ones.
-            text = text.replace("LINEARRING", "LINESTRING")
-            call = f"X'{''.join(text.split())}'" if text[0] == "0" else f"'{text}'"
-            return bytes(database.rows(f"SELECT ST_AsBinary({call})")[0][0])
-
-        known = {text: wkb(text) for text in {text for pair in operands for text in pair}}
+        # GEOS refuses to read some of the invalid ones, so Quadlake reads them all.
+        texts = sorted({text for pair in operands for text in pair})
+        known: dict[str, bytes] = {}
+        for start in range(0, len(texts), 200):
+            some = texts[start : start + 200]
+            [row] = database.rows(f"SELECT {', '.join(map(as_binary, some, count()))}")
+            known.update(zip(some, row, strict=True))
         database.load("jts", a=[known[a] for a, _ in operands], b=[known[b] for _, b in operands])
         yield database, checks
 

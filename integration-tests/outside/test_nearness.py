@@ -71,6 +71,13 @@ def test_a_join_in_metres_uses_the_index(database: Database, join: str) -> None:
     assert "SpatialJoinExec" in database.plan(sql)
 
 
+def test_exists_in_metres_uses_the_index(database: Database) -> None:
+    near = "ST_DWithin(a.g::geography, b.g::geography, 400000)"
+    sql = f"SELECT id FROM places b WHERE EXISTS (SELECT 1 FROM probes a WHERE {near}) ORDER BY id"
+    assert [id for (id,) in database.rows(sql)] == list(np.flatnonzero(METRES.min(axis=0) <= 4e5))
+    assert "SpatialJoinExec" in database.plan(sql)
+
+
 def test_an_edge_is_found_where_it_bulges(database: Database) -> None:
     lines = ["LINESTRING (-60 60, 60 60)", "LINESTRING (170 0, -170 0)", "POINT EMPTY"]
     database.load("routes", "EPSG:4326", g=shapely.to_wkb(shapely.from_wkt(lines)))
@@ -138,3 +145,10 @@ def test_a_count_and_an_extent_read_no_file(database: Database) -> None:
 
     [(extent,)] = database.rows("SELECT ST_Extent(g) FROM places WHERE id = 1")
     assert shapely.from_wkb(extent) == shapely.Point(PLACES[1])
+
+
+def test_area_on_the_sphere(database: Database) -> None:
+    polygon = shapely.Polygon([(0, 0), (4, 0), (4, 4), (0, 4)])
+    expected, _ = pyproj.Geod(a=6371008.771415059, f=0).geometry_area_perimeter(polygon)
+    [(area,)] = database.rows(f"SELECT ST_Area('{polygon}'::geography, false)")
+    assert area == pytest.approx(expected, rel=1e-12)

@@ -74,6 +74,7 @@ def both(module_lake: Any, postgres: Any) -> Iterator[Both]:
         psycopg.connect(postgres.new_database(), autocommit=True) as theirs,
     ):
         theirs.execute(f"CREATE EXTENSION postgis; SET client_min_messages = error; {ATTEMPT}")
+        theirs.execute("SET statement_timeout = '60s'")
         both = Both(ours, theirs, {})
         both.load("ones", [(a, None) for a in [None, *chosen, *generated, *real]])
         both.load("twos", pairs([None, *chosen]) + pairs(chosen[5:] + generated) + pairs(real))

@@ -25,8 +25,8 @@ use crate::statements;
 
 const HISTORY_FILE: &str = ".quadlake_history";
 const HISTORY_LEN: usize = 10_000;
-const KEYWORDS: &str = "AND BETWEEN CASE DESCRIBE DISTINCT EXISTS EXPLAIN ANALYZE FROM GROUP HAVING \
-                        JOIN LEFT LIMIT NULL ORDER SELECT SHOW TABLES UNION WHERE WITH";
+const KEYWORDS: &str = "AND BETWEEN CASE DESCRIBE DISTINCT EXISTS EXPLAIN ANALYZE FROM GROUP \
+                        HAVING JOIN LEFT LIMIT NULL ORDER SELECT SHOW TABLES UNION WHERE WITH";
 const WAYS_OUT: [&str; 3] = ["\\q", "exit", "quit"];
 
 /// Reads statements and gives each to `run`, until Ctrl-D. Ctrl-C stops only the statement.

@@ -98,9 +98,9 @@ impl Table {
         files.try_fold(Bbox::EMPTY, |extent, file| {
             let bbox = Stats::of_file(file).boxes(column)?.bbox;
             // A file that was adopted in place has loose boxes, and counts every row as empty.
-            let is_exact = file.columns[column].geometry.as_ref()?.empty_count < file.rows;
-            (is_exact && (bbox.is_empty() || bbox.width().is_finite() && bbox.height().is_finite()))
-                .then(|| extent.union(&bbox))
+            let is_exact = file.columns[column].geometry.as_ref()?.empty_count == 0;
+            let is_bounded = bbox.is_empty() || (bbox.width() + bbox.height()).is_finite();
+            (is_exact && is_bounded).then(|| extent.union(&bbox))
         })
     }
 

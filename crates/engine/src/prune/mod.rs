@@ -80,7 +80,7 @@ impl Condition {
         Self::And(terms)
     }
 
-    /// A condition that keeps at least the same rows, and has only leaves that ranges or boxes can answer.
+    /// A condition that keeps at least the same rows, with only leaves that ranges or boxes answer.
     fn by_ranges_only(self) -> Self {
         let relaxed = |terms: Vec<Self>| terms.into_iter().map(Self::by_ranges_only).collect();
         match self {

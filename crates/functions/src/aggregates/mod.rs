@@ -77,9 +77,10 @@ pub(crate) static ALL: [&Aggregate; 5] = [
         declaration: Declaration {
             name: "ST_Polygonize",
             aliases: &["ST_Polygonize_Agg"],
-            about: "A collection of the polygons that the lines and rings of the geometries enclose.",
+            about: "A collection of the polygons that all the lines and rings enclose.",
             example: (
-                "ST_NumGeometries(ST_Polygonize(ST_MakeEnvelope(x, 0, x + 2, 1))) FROM (VALUES (2), (1)) AS t(x)",
+                "ST_NumGeometries(ST_Polygonize(ST_MakeEnvelope(x, 0, x + 2, 1))) \
+                 FROM (VALUES (2), (1)) AS t(x)",
                 "3",
             ),
             ..Declaration::PLANAR

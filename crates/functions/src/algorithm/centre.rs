@@ -35,22 +35,19 @@ pub(crate) fn centroid(geometry: &Wkb<'_>) -> Option<Coord> {
     let (mut area, mut origin) = (Mass::default(), None);
     geometry.for_each_sequence(|role, ring| {
         if matches!(role, Role::Shell | Role::Hole) && !ring.is_empty() {
-            let origin = *origin.get_or_insert(ring.xy(0));
-            let mut triangles = Mass::default();
-            for (a, b) in edges(ring).map(|(a, b)| (a - origin, b - origin)) {
+            let (first, mut triangles) = (ring.xy(0), Mass::default());
+            for (a, b) in edges(ring).map(|(a, b)| (a - first, b - first)) {
                 triangles.add(a + b, cross(a, b));
             }
-            let sign = if (triangles.weight > 0.0) == (role == Role::Shell) {
-                1.0
-            } else {
-                -1.0
-            };
-            area.moment = area.moment + triangles.moment * sign;
-            area.weight += triangles.weight * sign;
+            let offset = first - *origin.get_or_insert(first);
+            if let Some(centre) = triangles.centre() {
+                let sign = if role == Role::Shell { 1.0 } else { -1.0 };
+                area.add(offset + centre / 3.0, sign * triangles.weight.abs());
+            }
         }
     });
     if let Some((origin, centre)) = origin.zip(area.centre()) {
-        return Some(origin + centre / 3.0);
+        return Some(origin + centre);
     }
     let (mut lines, mut points) = (Mass::default(), Mass::default());
     geometry.for_each_sequence(|_, path| {

@@ -65,10 +65,8 @@ impl Tiling {
                 height * (0.5 + lift(i)),
             ),
         };
-        check_size(
-            (last - first + 1.0) * (rows(0.0)[1] - rows(0.0)[0] + 1.0),
-            "cells",
-        )?;
+        let count = |[first, last]: [f64; 2]| (last - first).abs() + 1.0;
+        check_size(count([first, last]) * count(rows(0.0)), "cells")?;
         let steps = |[first, last]: [f64; 2]| {
             (0..(last - first + 1.0) as usize).map(move |step| first + step as f64)
         };

@@ -78,11 +78,8 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
             }
         });
     }
-    shared.lines = chain(uncovered);
-    if shared.lines.len() > 1 {
-        // Each side cuts a shared stretch at the other's edges only, so their pieces can overlap.
-        shared.lines = noded(shared.lines.iter());
-    }
+    // Each side cuts a shared stretch at the other's edges only, so their pieces can overlap.
+    shared.lines = noded(chain(uncovered).iter());
 
     let paths = shape_of(MultiLineString(shared.lines.clone()))?;
     points.retain(|&point| !covers(&areas, point) && !covers(&paths, point));

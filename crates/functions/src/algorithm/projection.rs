@@ -14,7 +14,7 @@ const WGS84_SEMI_MAJOR_AXIS: f64 = 6_378_137.0;
 type Remembered = HashMap<[String; 2], Arc<Transform>>;
 static REMEMBERED: LazyLock<Mutex<Remembered>> = LazyLock::new(Mutex::default);
 
-/// Refuses a CRS that is not longitude and latitude on the spheroid of WGS 84. An unknown one passes.
+/// Refuses a known CRS that is not longitude and latitude on the spheroid of WGS 84.
 pub(crate) fn check_degrees(crs: Option<&Crs>) -> Outcome<()> {
     let fits = |crs: &Crs| {
         let model = crs.model().and_then(|model| model.horizontal_crs());
@@ -24,9 +24,11 @@ pub(crate) fn check_degrees(crs: Option<&Crs>) -> Outcome<()> {
         })
     };
     match crs {
-        Some(crs) if !crs.is_wgs84() && !fits(crs) => {
-            Err(format!("it needs longitudes and latitudes, but the CRS is {crs}; use ST_Transform to 4326 first").into())
-        }
+        Some(crs) if !crs.is_wgs84() && !fits(crs) => Err(format!(
+            "it needs longitudes and latitudes, but the CRS is {crs}; \
+             use ST_Transform to 4326 first"
+        )
+        .into()),
         _ => Ok(()),
     }
 }

@@ -124,13 +124,22 @@ pub(crate) fn by_area(role: Role, path: &mut Vec<Position>, area: f64) {
         let corner = path[index].xy();
         (cross(path[before].xy() - corner, path[after].xy() - corner).abs() / 2.0).to_bits()
     };
-    let mut sizes = vec![Some(u64::MAX); count];
-    let mut queue = BinaryHeap::new();
-    for index in 1..count - 1 {
-        let size = triangle(index, neighbours[index]);
-        sizes[index] = Some(size);
-        queue.push(Reverse((size, index)));
-    }
+    let is_inner = |index: &usize| (1..count - 1).contains(index);
+    let size = |index: usize| {
+        if is_inner(&index) {
+            triangle(index, neighbours[index])
+        } else {
+            u64::MAX
+        }
+    };
+    let mut sizes: Vec<Option<u64>> = (0..count).map(size).map(Some).collect();
+    let mut queue: BinaryHeap<_> = sizes
+        .iter()
+        .flatten()
+        .copied()
+        .zip(0..count)
+        .map(Reverse)
+        .collect();
     let mut left = count;
     while let Some(Reverse((size, index))) = queue.pop()
         && f64::from_bits(size) < area
@@ -142,10 +151,7 @@ pub(crate) fn by_area(role: Role, path: &mut Vec<Position>, area: f64) {
         let [before, after] = neighbours[index];
         (sizes[index], neighbours[before][1], neighbours[after][0]) = (None, after, before);
         left -= 1;
-        for index in [before, after]
-            .into_iter()
-            .filter(|index| (1..count - 1).contains(index))
-        {
+        for index in [before, after].into_iter().filter(is_inner) {
             let size = triangle(index, neighbours[index]);
             sizes[index] = Some(size);
             queue.push(Reverse((size, index)));

@@ -84,7 +84,7 @@ pub(crate) static TRANSFORM_APPROX: Function = Function {
 
 pub(crate) static REPROJECT: Function = Function {
     declaration: Declaration {
-        name: "reproject",
+        name: "ST_Transform_Between",
         parameters: &[
             ("geom", Geometry),
             ("from", Text),
@@ -96,19 +96,25 @@ pub(crate) static REPROJECT: Function = Function {
     kernel: |rows| {
         let transform = transform_between(rows.text(1)(0), rows.text(2)(0))?;
         let accepted = rows.double(3);
-        rows.edit(
-            |row, geometry, out| match transform.wkb(geometry, accepted(row), out) {
-                Err(error @ TransformError::NeedsGrid { .. }) => Err(format!(
-                    "{error}; to accept that, use ST_TransformApprox(geom, srid, metres)"
-                )
-                .into()),
-                outcome => Ok(outcome?),
-            },
-        )
+        rows.edit(|row, geometry, out| {
+            let outcome = transform.wkb(geometry, accepted(row), out);
+            outcome.map_err(|error| with_advice(&error).into())
+        })
     },
 };
 
 /// The kernel of a function that planning puts another in the place of.
 pub(super) fn in_planning(_: &Rows) -> Outcome<ArrayRef> {
     Err("it is answered in planning, and cannot be run".into())
+}
+
+fn with_advice(error: &TransformError) -> String {
+    let metres = match error {
+        TransformError::NeedsGrid { metres, .. } if metres.is_finite() => metres.to_string(),
+        TransformError::NeedsGrid { .. } | TransformError::NoShift(..) => {
+            "'Infinity'::double".into()
+        }
+        _ => return error.to_string(),
+    };
+    format!("{error}; to accept that, use ST_TransformApprox(geom, srid, {metres})")
 }

@@ -184,13 +184,20 @@ pub(crate) static FROM_TEXT: Function = Function {
         parameters: &[("wkt", Text), ("srid", Srid)],
         optional: 1,
         returns: Returns::GeometryOf(embedded_type),
-        about: "Reads WKT or EWKT. An SRID inside the text counts only if the text is a constant.",
+        about: "Reads WKT, EWKT or hexadecimal WKB. An SRID inside the text counts only if the \
+                text is a constant.",
         example: ("ST_GeomFromText('POINT M (1 2 3)')", "POINT M (1 2 3)"),
         ..Declaration::DEFAULT
     },
     kernel: |rows| {
         let text = rows.text(0);
-        rows.map_geometries(|row, out| Ok(wkt::parse(text(row), out).map(drop)?))
+        rows.map_geometries(|row, out| {
+            match from_hex(text(row)) {
+                Some(bytes) => wkb::normalize(&Wkb::parse(&bytes)?, out),
+                None => _ = wkt::parse(text(row), out)?,
+            }
+            Ok(())
+        })
     },
 };
 
@@ -224,6 +231,9 @@ fn embedded_type(constants: &[Option<&ScalarValue>]) -> Outcome<GeometryType> {
         Some(Binary(Some(bytes)) | LargeBinary(Some(bytes)) | BinaryView(Some(bytes))) => {
             Wkb::parse(bytes).ok().and_then(|wkb| wkb.srid())
         }
+        Some(text) if let Some(bytes) = text.try_as_str().flatten().and_then(from_hex) => {
+            Wkb::parse(&bytes).ok().and_then(|wkb| wkb.srid())
+        }
         // Planning asks often, so the coordinates are left unread.
         Some(text) if let Some((prefix, _)) = text.try_as_str().flatten().and_then(split_srid) => {
             let empty = format!("{prefix};POINT EMPTY");
@@ -232,6 +242,18 @@ fn embedded_type(constants: &[Option<&ScalarValue>]) -> Outcome<GeometryType> {
         _ => None,
     };
     geometry_type(srid.unwrap_or(0).into())
+}
+
+/// The bytes, if the text is WKB in hexadecimal, as PostGIS prints a geometry.
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = text.as_bytes().as_chunks::<2>() else {
+        return None;
+    };
+    let digit = |letter: u8| char::from(letter).to_digit(16);
+    let bytes = pairs
+        .iter()
+        .map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8));
+    text.starts_with('0').then(|| bytes.collect())?
 }
 
 fn split_srid(ewkt: &str) -> Option<(&str, &str)> {

@@ -3,6 +3,8 @@
 mod constants;
 mod conveniences;
 mod declaration;
+#[cfg(test)]
+mod odd_input;
 mod pairs;
 mod rows;
 mod scalar;

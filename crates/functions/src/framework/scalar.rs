@@ -11,6 +11,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
+use quadlake_geometry::field::{Edges, GeometryType};
 
 use super::{Declaration, Outcome, Rows};
 use crate::aggregates;
@@ -75,7 +76,18 @@ impl ScalarUDFImpl for Udf {
     }
 
     fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
-        let names = arguments.iter().map(|expr| expr.schema_name().to_string());
+        let names = arguments.iter().map(|expr| match expr {
+            // DataFusion leaves casts out of names, but this one changes the result.
+            Expr::Cast(cast) if let Ok(Some(target)) = GeometryType::from_field(&cast.field) => {
+                let target = if target.edges == Edges::Planar {
+                    "geometry"
+                } else {
+                    "geography"
+                };
+                format!("{}::{target}", expr.schema_name())
+            }
+            _ => expr.schema_name().to_string(),
+        });
         let name = self.function.declaration.name.to_lowercase();
         Ok(format!("{name}({})", names.collect::<Vec<_>>().join(",")))
     }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use datafusion::common::Result;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, TableReference};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, lit};
 use datafusion::optimizer::AnalyzerRule;
@@ -123,12 +123,6 @@ fn implied(term: &Expr) -> Option<Expr> {
         (Metres::Meets, [a, b], None) => (a, b, lit(0.0)),
         _ => return None,
     };
-    let tables = |expr: &Expr| -> HashSet<_> {
-        expr.column_refs()
-            .into_iter()
-            .map(|column| column.relation.clone())
-            .collect()
-    };
     let (of_a, of_b) = (tables(a), tables(b));
     if of_a.is_empty() || of_b.is_empty() || !of_a.is_disjoint(&of_b) || term.is_volatile() {
         return None;
@@ -139,6 +133,18 @@ fn implied(term: &Expr) -> Option<Expr> {
         (b, a)
     };
     Some(within_reach(near.clone(), far.clone(), metres))
+}
+
+/// The tables that an expression reads, and whether each belongs to an outer query.
+fn tables(expr: &Expr) -> HashSet<(Option<TableReference>, bool)> {
+    let mut tables = HashSet::new();
+    let _ = expr.apply(|part| {
+        if let Expr::Column(column) | Expr::OuterReferenceColumn(_, column) = part {
+            tables.insert((column.relation.clone(), !matches!(part, Expr::Column(_))));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    tables
 }
 
 /// A planar condition that holds at least where two geometries in degrees are within `metres`.

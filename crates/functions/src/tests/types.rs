@@ -108,7 +108,8 @@ async fn spherical_edges_are_not_taken_as_straight() {
     }
     let sql = "SELECT ST_X(g), ST_Distance(ST_AsBinary(g), 'POINT(1 0)') FROM sphere";
     assert_eq!(query(&session, sql).await, ["1.0|2.0", "NULL|NULL"]);
-    let sql = "SELECT round(ST_Length(ST_MakeLine(g, 'POINT(1 0)'))), ST_Distance(g::geometry, 'POINT(1 0)') FROM sphere";
+    let sql = "SELECT round(ST_Length(ST_MakeLine(g, 'POINT(1 0)'))), \
+               ST_Distance(g::geometry, 'POINT(1 0)') FROM sphere";
     assert_eq!(query(&session, sql).await, ["221149.0|2.0", "NULL|NULL"]);
 }
 

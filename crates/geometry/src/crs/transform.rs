@@ -14,10 +14,14 @@ use crate::wkb::{self, Position, Wkb};
 pub enum TransformError {
     #[error("the projection or the axes of {0} are not supported")]
     Unsupported(String),
-    #[error("no datum shift from {0} to {1} is known that works without a grid")]
+    #[error(
+        "no datum shift from {0} to {1} is known that works without a grid, \
+         so the error has no bound"
+    )]
     NoShift(String, String),
     #[error(
-        "the datum shift \"{shift}\" needs a grid that is not installed; without it the result is right to {metres} m"
+        "the datum shift \"{shift}\" needs a grid that is not installed; \
+         without it the result is right to {metres} m"
     )]
     NeedsGrid { shift: String, metres: f64 },
     #[error("cannot transform ({} {}): {cause}", point.x, point.y)]
@@ -28,6 +32,8 @@ pub enum TransformError {
 pub struct Transform {
     /// One, or two by way of WGS 84 where the registry has no direct one.
     legs: Vec<Leg>,
+    /// Set if the legs only project, and take the two datums for the same.
+    no_shift: Option<TransformError>,
 }
 
 struct Leg {
@@ -41,6 +47,7 @@ struct Leg {
 }
 
 struct Shift {
+    code: Option<u32>,
     name: String,
     area: Option<AreaOfUse>,
     /// In metres; infinite where the registry does not say.
@@ -52,7 +59,10 @@ struct Shift {
 impl Transform {
     pub fn new(from: &Crs, to: &Crs) -> Result<Self, TransformError> {
         if from == to {
-            return Ok(Self { legs: Vec::new() });
+            return Ok(Self {
+                legs: Vec::new(),
+                no_shift: None,
+            });
         }
         let model = |crs: &Crs| {
             let model = crs.model().and_then(|model| model.horizontal_crs());
@@ -64,12 +74,35 @@ impl Transform {
         let direct = Leg::new(&source, &target).map(|leg| vec![leg]);
         let legs =
             direct.or_else(|| Some(vec![Leg::new(&source, &pivot)?, Leg::new(&pivot, &target)?]));
-        let legs = legs.ok_or_else(|| TransformError::NoShift(from.to_string(), to.to_string()))?;
-        Ok(Self { legs })
+        if let Some(legs) = legs {
+            return Ok(Self {
+                legs,
+                no_shift: None,
+            });
+        }
+        let no_shift = TransformError::NoShift(from.to_string(), to.to_string());
+        let steps = [
+            (source.clone(), base_of(&source)),
+            (base_of(&target), target.clone()),
+        ];
+        let projections = steps
+            .iter()
+            .filter(|(a, b)| a.is_projected() || b.is_projected());
+        match projections.map(|(a, b)| Leg::new(a, b)).collect() {
+            Some(legs) => Ok(Self {
+                legs,
+                no_shift: Some(no_shift),
+            }),
+            None => Err(no_shift),
+        }
     }
 
-    /// Where the best shift needs a grid, one that is right to `accepted` metres may stand in.
+    /// Where the best shift needs a grid, one that is right to `accepted` metres may stand in. If
+    /// there is no shift at all, `accepted` must be infinite.
     pub fn point(&self, point: Coord, accepted: f64) -> Result<Coord, TransformError> {
+        if let Some(error) = self.no_shift.as_ref().filter(|_| accepted != f64::INFINITY) {
+            return Err(error.clone());
+        }
         self.legs.iter().try_fold(point, |point, leg| {
             convert(leg.operation_at(point, accepted)?, point)
         })
@@ -100,6 +133,12 @@ impl Transform {
     }
 }
 
+/// Longitude and latitude on the datum of a CRS.
+fn base_of(crs: &CrsDef) -> CrsDef {
+    let code = crs.base_geographic_crs_epsg().unwrap_or(0);
+    CrsDef::Geographic(GeographicCrsDef::new(code, crs.datum().clone(), ""))
+}
+
 fn convert(operation: &Operation, point: Coord) -> Result<Coord, TransformError> {
     match operation.convert((point.x, point.y)) {
         Ok(converted) => Ok(converted.into()),
@@ -125,6 +164,7 @@ impl Leg {
             let operation = (!candidate.uses_grids)
                 .then(|| Operation::from_crs_defs_with_selection_options(source, target, options));
             Some(Shift {
+                code: candidate.id.map(|id| id.0),
                 name: candidate.name,
                 area: candidate.area_of_use,
                 accuracy: candidate
@@ -135,18 +175,19 @@ impl Leg {
         };
         let mut shifts: Vec<Shift> = candidates.into_iter().filter_map(shift).collect();
         for equals in shifts.chunk_by_mut(|a, b| a.accuracy == b.accuracy) {
-            equals.sort_by(|a, b| a.extent().total_cmp(&b.extent()));
+            equals.sort_by(|a, b| a.extent().total_cmp(&b.extent()).then(a.code.cmp(&b.code)));
         }
+        // The box of an area at sea takes in land that its shift was not made for.
+        shifts.sort_by_key(|shift| {
+            shift
+                .area
+                .as_ref()
+                .is_some_and(|area| area.name.contains("- offshore"))
+        });
         let usable = shifts.iter().filter(|shift| shift.operation.is_some());
         let widest = usable.min_by(|a, b| b.extent().total_cmp(&a.extent()))?;
-        let to_degrees = (shifts.len() > 1 && source.is_projected()).then(|| {
-            let base = GeographicCrsDef::new(
-                source.base_geographic_crs_epsg().unwrap_or(0),
-                source.datum().clone(),
-                "",
-            );
-            Operation::from_crs_defs(source, &CrsDef::Geographic(base))
-        });
+        let to_degrees = (shifts.len() > 1 && source.is_projected())
+            .then(|| Operation::from_crs_defs(source, &base_of(source)));
         Some(Self {
             to_degrees: to_degrees.transpose().ok()?,
             widest: widest.operation.clone()?,

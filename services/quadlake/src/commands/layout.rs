@@ -27,7 +27,7 @@ const GROUP: Paint = Paint {
 };
 const READ: Paint = Paint {
     colour: "#ee7733",
-    opacity: 0.55,
+    opacity: 0.4,
     outline: "#cc3311",
     outline_width: 1.0,
     dot_size: 6.0,

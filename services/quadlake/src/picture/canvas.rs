@@ -146,7 +146,8 @@ impl Canvas {
         let (x, y) = self.legend_place();
         let _ = writeln!(
             self.legend,
-            r#"<rect x="{x:.0}" y="{:.0}" width="14" height="14" fill="{colour}" fill-opacity="{opacity}" stroke="{outline}"/>"#,
+            r#"<rect x="{x:.0}" y="{:.0}" width="14" height="14"
+  fill="{colour}" fill-opacity="{opacity}" stroke="{outline}"/>"#,
             y - 12.0
         );
         self.label(22.0, 13, label);
@@ -201,7 +202,8 @@ impl Canvas {
         let width = (self.size.x + 3.0 * MARGIN + LEGEND_WIDTH).ceil();
         let height = (self.size.y + 2.5 * MARGIN).ceil();
         format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="DejaVu Sans, sans-serif">
+            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"
+  viewBox="0 0 {width} {height}" font-family="DejaVu Sans, sans-serif">
 <rect width="100%" height="100%" fill="white"/>
 <g transform="scale({})" stroke-linecap="round" stroke-linejoin="round">
 {}</g>

@@ -1,7 +1,7 @@
 //! `ST_KNN` by metres, made of joins that the planar index answers.
 //!
-//! A place's k nearest in degrees need not be its nearest in metres, but the farthest of them bounds
-//! how far those can be. A second join finds all within that bound, and keeps the k nearest.
+//! A place's k nearest in degrees need not be its nearest in metres, but the farthest of them
+//! bounds how far those can be. A second join finds all within that bound, and keeps the k nearest.
 
 use std::sync::Arc;
 
@@ -56,7 +56,7 @@ pub(super) fn plan(
         | (Some(side @ 1), JoinType::Right) => side,
         _ => {
             return not_impl_err!(
-                "on the spheroid, an outer ST_KNN join keeps only the rows of its first geometry's side"
+                "on the spheroid, an outer ST_KNN join keeps only its first geometry's rows"
             );
         }
     };

@@ -14,11 +14,7 @@ const LEAF: usize = 8;
 /// Points closer than this, on the unit sphere, are the same: 64 nanometres on the Earth.
 const TOUCHING: f64 = 1e-14;
 /// Where counting the rings around a point starts: a place that no data has a vertex at.
-const REFERENCE: Vector = Vector([
-    -0.311_234_567_891_234_5,
-    0.427_654_321_987_654_3,
-    0.848_672_381_144_3,
-]);
+const REFERENCE: Vector = Vector([-0.311_234_567_891, 0.427_654_321_987, 0.848_672_381_144]);
 
 /// Keeps its buffers from one geometry to the next. A ring encloses the smaller of its sides.
 #[derive(Default)]

@@ -48,7 +48,9 @@ pub(crate) fn buffer(
         },
     );
     if radius > MAX_RADIUS || metres > MAX_DISTANCE {
-        return Err("the geography must lie within 2,500 km of its centre, and the distance be at most 7,000 km".into());
+        return Err("the geography must lie within 2,500 km of its centre, \
+                    and the distance be at most 7,000 km"
+            .into());
     }
     style.write(&Wkb::parse(&flat)?, metres, &mut grown)?;
     map_vertices(
