@@ -115,7 +115,7 @@ fn quadlakes_own_files_load_again_without_their_coverings() {
         "type": "Feature",
         "crs": {"type": "name", "properties": {"name": "EPSG:2193"}},
         "properties": {"bbox": {"xmin": 7}},
-        "geometry": {"type": "Point", "coordinates": [1, 2, 3]},
+        "geometry": {"type": "Point", "coordinates": [1_600_000, 5_500_000, 3]},
     });
     lake.write("a.geojson", feature.to_string());
     lake.run(&["ingest", "first", "a.geojson"]).success();
@@ -125,7 +125,6 @@ fn quadlakes_own_files_load_again_without_their_coverings() {
     let export = |sql| lake.run(&["sql", "--format", "geojson", sql]).success();
     let second = export("SELECT * FROM second");
     assert_eq!(second, export("SELECT * FROM first"));
-    assert!(
-        second.contains(r#""properties":{"bbox":{"xmin":7}}"#) && second.contains("EPSG::2193")
-    );
+    assert!(second.contains(r#""properties":{"bbox":{"xmin":7}}"#));
+    assert_eq!(lake.rows("SELECT ST_SRID(geometry) FROM second"), ["2193"]);
 }
