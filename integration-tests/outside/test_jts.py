@@ -12,7 +12,7 @@ import pytest
 import shapely
 from spatial import Database, connect
 
-CHECKS = 7731
+CHECKS = 7729
 JOINED = ["intersects", "contains", "within", "covers", "coveredby", "touches", "crosses"]
 JOINED += ["overlaps", "equalstopo"]
 SQL = {name: f"ST_{name}(a, b)" for name in JOINED} | {

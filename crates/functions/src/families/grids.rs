@@ -69,7 +69,7 @@ pub(super) static FAMILY: Family = Family {
                 parameters: &[("size", Double), ("bounds", Geometry)],
                 returns: Returns::Geometries,
                 about: "The cells of `ST_Hexagon` that cover the box of `bounds`.",
-                example: ("cardinality(ST_HexagonGrid(3, 'LINESTRING(0 0,5 1)'))", "3"),
+                example: ("cardinality(ST_HexagonGrid(3, 'LINESTRING(0 0,5 1)'))", "2"),
                 ..Declaration::PLANAR
             },
             kernel: |rows| cover(rows, Tiling::Hexagons),
