@@ -1,8 +1,8 @@
 //! Coordinates from one CRS to another, by the best datum shift for each place.
 
 use proj_core::{
-    AreaOfUse, CoordinateOperationMetadata, CrsDef, GeographicCrsDef, SelectionOptions,
-    Transform as Operation,
+    AreaOfUse, CoordinateOperationId, CoordinateOperationMetadata, CrsDef, GeographicCrsDef,
+    HelmertParams, OperationMethod, SelectionOptions, Transform as Operation,
 };
 
 use super::Crs;
@@ -47,7 +47,8 @@ struct Leg {
 }
 
 struct Shift {
-    code: Option<u32>,
+    /// Whether it takes the two datums for the same, as PROJ prefers among equals.
+    is_null: bool,
     name: String,
     area: Option<AreaOfUse>,
     /// In metres; infinite where the registry does not say.
@@ -139,6 +140,14 @@ fn base_of(crs: &CrsDef) -> CrsDef {
     CrsDef::Geographic(GeographicCrsDef::new(code, crs.datum().clone(), ""))
 }
 
+fn is_null(id: CoordinateOperationId) -> bool {
+    match proj_core::lookup_operation(id).map(|operation| operation.method) {
+        Some(OperationMethod::Identity) => true,
+        Some(OperationMethod::Helmert { params }) => params == HelmertParams::identity(),
+        _ => false,
+    }
+}
+
 fn convert(operation: &Operation, point: Coord) -> Result<Coord, TransformError> {
     match operation.convert((point.x, point.y)) {
         Ok(converted) => Ok(converted.into()),
@@ -164,7 +173,7 @@ impl Leg {
             let operation = (!candidate.uses_grids)
                 .then(|| Operation::from_crs_defs_with_selection_options(source, target, options));
             Some(Shift {
-                code: candidate.id.map(|id| id.0),
+                is_null: candidate.id.is_none_or(is_null),
                 name: candidate.name,
                 area: candidate.area_of_use,
                 accuracy: candidate
@@ -175,15 +184,12 @@ impl Leg {
         };
         let mut shifts: Vec<Shift> = candidates.into_iter().filter_map(shift).collect();
         for equals in shifts.chunk_by_mut(|a, b| a.accuracy == b.accuracy) {
-            equals.sort_by(|a, b| a.extent().total_cmp(&b.extent()).then(a.code.cmp(&b.code)));
+            equals.sort_by(|a, b| {
+                a.extent()
+                    .total_cmp(&b.extent())
+                    .then(b.is_null.cmp(&a.is_null))
+            });
         }
-        // The box of an area at sea takes in land that its shift was not made for.
-        shifts.sort_by_key(|shift| {
-            shift
-                .area
-                .as_ref()
-                .is_some_and(|area| area.name.contains("- offshore"))
-        });
         let usable = shifts.iter().filter(|shift| shift.operation.is_some());
         let widest = usable.min_by(|a, b| b.extent().total_cmp(&a.extent()))?;
         let to_degrees = (shifts.len() > 1 && source.is_projected())
