@@ -12,7 +12,7 @@ from pyproj.enums import PJType
 from spatial import Database, connect
 
 COMMON = [3857, 3395, 3035, 2154, 27700, 28992, 2056, 25832, 31467, 2263, 5070, 32618, 32756]
-COMMON += [3031, 3413, 7855, 2193, 4269, 4258, 4277, 3347, 8857]
+COMMON += [5684, 3031, 3413, 7855, 2193, 4269, 4258, 4277, 3347, 8857]
 SAMPLED = 260
 REFUSALS = ("are not supported", "no datum shift", "unknown CRS")
 
@@ -92,3 +92,9 @@ def test_a_datum_with_no_known_shift_is_not_silently_kept(database: Database) ->
     with pytest.raises(dbapi.ProgrammingError, match="no datum shift.*Infinity"):
         database.rows(f"SELECT ST_Transform({beijing})")
     assert error_in_metres(database, 4326, 4548) < 0.02
+
+
+@pytest.mark.parametrize("code", [27572, 4807, 31252])
+def test_another_meridian_is_refused(database: Database, code: int) -> None:
+    with pytest.raises(dbapi.ProgrammingError, match="are not supported"):
+        database.rows(f"SELECT ST_Transform(ST_Point(2, 48, 4326), {code})")

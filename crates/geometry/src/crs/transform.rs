@@ -9,10 +9,13 @@ use super::Crs;
 use crate::Coord;
 use crate::wkb::{self, Position, Wkb};
 
+/// WGS 84 and ETRS89, which most datums have a shift to.
+const PIVOTS: [u32; 2] = [4326, 4258];
+
 /// Why coordinates cannot be taken to another CRS.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum TransformError {
-    #[error("the projection or the axes of {0} are not supported")]
+    #[error("the projection, meridian or axes of {0} are not supported")]
     Unsupported(String),
     #[error(
         "no datum shift from {0} to {1} is known that works without a grid, \
@@ -30,7 +33,7 @@ pub enum TransformError {
 
 /// The way from one CRS to another. It changes x and y, and leaves Z and M as they are.
 pub struct Transform {
-    /// One, or two by way of WGS 84 where the registry has no direct one.
+    /// One, or two by way of a pivot where the registry has no direct one.
     legs: Vec<Leg>,
     /// Set if the legs only project, and take the two datums for the same.
     no_shift: Option<TransformError>,
@@ -68,13 +71,16 @@ impl Transform {
         let model = |crs: &Crs| {
             let model = crs.model().and_then(|model| model.horizontal_crs());
             model
-                .filter(|model| !model.is_geocentric())
+                .filter(|model| !model.is_geocentric() && !has_own_meridian(crs))
                 .ok_or_else(|| TransformError::Unsupported(crs.to_string()))
         };
-        let (source, target, pivot) = (model(from)?, model(to)?, model(&Crs::WGS84)?);
+        let (source, target) = (model(from)?, model(to)?);
+        let by_way_of = |code: u32| {
+            let pivot = proj_core::lookup_epsg(code)?;
+            Some(vec![Leg::new(&source, &pivot)?, Leg::new(&pivot, &target)?])
+        };
         let direct = Leg::new(&source, &target).map(|leg| vec![leg]);
-        let legs =
-            direct.or_else(|| Some(vec![Leg::new(&source, &pivot)?, Leg::new(&pivot, &target)?]));
+        let legs = direct.or_else(|| PIVOTS.into_iter().find_map(by_way_of));
         if let Some(legs) = legs {
             return Ok(Self {
                 legs,
@@ -138,6 +144,15 @@ impl Transform {
 fn base_of(crs: &CrsDef) -> CrsDef {
     let code = crs.base_geographic_crs_epsg().unwrap_or(0);
     CrsDef::Geographic(GeographicCrsDef::new(code, crs.datum().clone(), ""))
+}
+
+/// proj-core's registry has systems such as NTF (Paris), but counts from Greenwich all the same.
+fn has_own_meridian(crs: &Crs) -> bool {
+    let whole = crs.to_projjson();
+    let horizontal = whole["components"].get(0).unwrap_or(&whole);
+    let geographic = horizontal.get("base_crs").unwrap_or(horizontal);
+    let name = geographic["datum"]["prime_meridian"]["name"].as_str();
+    name.is_some_and(|name| name != "Greenwich")
 }
 
 fn is_null(id: CoordinateOperationId) -> bool {
