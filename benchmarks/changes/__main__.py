@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
-from benchmarks.changes.server import Server, median_seconds, seconds, serving
+from benchmarks.changes.server import Server, median_seconds, serving
 
 KEY = "building_id"
 WRITERS, WRITE_ROWS = 16, 100
@@ -72,7 +72,9 @@ def edit(server: Server, path: Path, rows: pa.Table) -> None:
         "DELETE in 800 m": median_seconds(
             lambda n: server.sql(f"DELETE FROM t WHERE {towns[9 + n]}"), 9
         ),
-        "1,000 scattered upserts": seconds(lambda: server.put("t", scattered, ("mode", "upsert"))),
+        "1,000 scattered upserts": median_seconds(
+            lambda _: server.put("t", scattered, ("mode", "upsert"))
+        ),
         "1 upsert": median_seconds(
             lambda n: server.put("t", rows.slice(100 + n, 1), ("mode", "upsert")), 9
         ),
