@@ -68,7 +68,7 @@ class Plans(Client):
         best = trips.top_k(1000, by=["t_tip", "t_tripkey"], reverse=[False, True])
         zones, index = self._zones()
         _, zone = _containing(index, best["t_pickuploc"])
-        counts = zones[zone].group_by("z_zonekey", "z_name").len()
+        counts: pl.DataFrame = zones[zone].group_by("z_zonekey", "z_name").len()
         return counts.sort("len", "z_zonekey", descending=[True, False])
 
     def q5(self) -> pl.DataFrame:

@@ -91,10 +91,8 @@ def test_an_interval_never_loses_its_months(lake: Lake, tmp_path: Path) -> None:
         duckdb.sql(f"SELECT INTERVAL '{interval}' AS span").write_parquet(str(tmp_path / name))
         return tmp_path / name
 
-    lake.run("ingest", "t", write("a.parquet", "3 days 4 seconds"))
-    assert "3 days 4.000 secs" in lake.run("sql", "SELECT span FROM t")
-    with pytest.raises(AssertionError, match=r'"span".*months'):
-        lake.run("ingest", "u", write("b.parquet", "14 months 3 days"))
+    lake.run("ingest", "t", write("a.parquet", "14 months 3 days 4 seconds"))
+    assert "14 mons 3 days 4.000000000 secs" in lake.run("sql", "SELECT span FROM t")
 
 
 def test_a_type_that_parquet_lacks_is_refused_by_name(client: flight.FlightClient) -> None:
