@@ -64,7 +64,9 @@ def edit(server: Server, path: Path, rows: pa.Table) -> None:
         re.findall(r"row_groups=\d+ of \d+", plan),
     )
     towns = in_box(rows, 800, 18)
-    scattered = rows.take(np.random.default_rng(5).choice(len(rows), 1000, replace=False))
+    # Each run needs keys of its own: upserted rows lie together in one small file.
+    picks = np.random.default_rng(5).choice(len(rows), (3, 1000), replace=False)
+    scattered = [rows.take(pick) for pick in picks]
     times = {
         "UPDATE in 800 m": median_seconds(
             lambda n: server.sql(f"UPDATE t SET height = 1 WHERE {towns[n]}"), 9
@@ -73,7 +75,7 @@ def edit(server: Server, path: Path, rows: pa.Table) -> None:
             lambda n: server.sql(f"DELETE FROM t WHERE {towns[9 + n]}"), 9
         ),
         "1,000 scattered upserts": median_seconds(
-            lambda _: server.put("t", scattered, ("mode", "upsert"))
+            lambda n: server.put("t", scattered[n], ("mode", "upsert")), len(scattered)
         ),
         "1 upsert": median_seconds(
             lambda n: server.put("t", rows.slice(100 + n, 1), ("mode", "upsert")), 9
