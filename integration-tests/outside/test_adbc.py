@@ -134,6 +134,7 @@ def test_a_whole_table(cursor: dbapi.Cursor) -> None:
         ("SELEC 1", AdbcStatusCode.INVALID_ARGUMENT, "syntax error"),
         ("SELECT nme FROM grid", AdbcStatusCode.INVALID_ARGUMENT, "No field named nme"),
         ("SELECT * FROM nowhere", AdbcStatusCode.NOT_FOUND, "there is no table named nowhere"),
+        ("SELECT 1; SELECT 2", AdbcStatusCode.INVALID_ARGUMENT, "one statement at a time"),
         ("CREATE VIEW v AS SELECT 1", AdbcStatusCode.INVALID_ARGUMENT, "not allowed"),
     ],
 )
