@@ -14,11 +14,11 @@ use quadlake_formats::{
 };
 use quadlake_geometry::field::is_geometry;
 use quadlake_ingest::{read_options, with_max_errors};
-use quadlake_layout::{GeoParquetVersion, SortBy, WriteOptions};
-use quadlake_rpc::{open_url, v1};
+use quadlake_rpc::open_url;
 
-use super::file_flags::{EncodingFlags, InputFlags};
-use crate::output::{Progress, count, export_layout};
+use super::file_flags::InputFlags;
+use super::layout_flags::LayoutFlags;
+use crate::output::{Progress, count};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -31,66 +31,34 @@ pub struct Convert {
     #[arg(value_name = "OUT")]
     output: PathBuf,
 
-    /// Read this plain WKB or WKT column as geometry. Repeatable; the first is the main one
-    #[arg(long, value_name = "COLUMN")]
-    geometry: Vec<String>,
-
-    /// The coordinate system of input that names none
-    #[arg(long, value_name = "EPSG:N")]
-    crs: Option<String>,
-
-    /// The column to sort GeoParquet by [default: the main geometry]
-    #[arg(long, value_name = "COLUMN|none")]
-    sort_by: Option<String>,
-
-    /// The most rows in a row group
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..))]
-    row_group_size: Option<u32>,
-
-    /// The version of GeoParquet to write [default: 1.1, or 2.0 if the geometry has M]
-    #[arg(long, value_name = "VERSION", value_parser = ["2.0", "1.1"])]
-    geoparquet: Option<String>,
-
-    /// Write no bounding-box columns
-    #[arg(long)]
-    no_covering: bool,
-
     #[command(flatten)]
     input: InputFlags,
 
     #[command(flatten)]
-    encoding: EncodingFlags,
+    layout: LayoutFlags,
 }
 
 impl Convert {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let format = FileFormat::from_path(&self.output)?;
-        self.check_flags(format)?;
+        self.layout.check_for(format)?;
         self.refuse_last_of_a_glob()?;
         let rejects = self.input.rejects_file(&self.output.to_string_lossy())?;
         let options = ReadOptions {
             rejects: rejects.as_ref().map(|file| file.rejects.clone()),
-            ..read_options(&v1::LoadOptions {
-                geometry_columns: self.geometry.clone(),
-                crs: self.crs.clone(),
-                files: Some(self.input.options()),
-                ..Default::default()
-            })?
+            ..read_options(&self.input.options())?
         };
         let progress = Progress::start("Reading");
         let dataset = open_files(&self.inputs, &options).await?;
-        let main = self
-            .geometry
+        let main = options
+            .geometry_columns
             .first()
             .map(String::as_str)
             .or(primary_geometry(dataset.schema()));
         let schema = with_main_geometry_first(table_schema(dataset.schema()), main);
-        let schema = Arc::new(with_max_errors(
-            schema,
-            &self.encoding.max_error.iter().cloned().collect(),
-        )?);
+        let schema = Arc::new(with_max_errors(schema, &self.layout.max_errors())?);
         let export = Export {
-            layout: self.layout(&schema, settings)?,
+            layout: self.layout.for_file(&schema, settings.memory_limit)?,
             path: self.output.clone(),
             format,
         };
@@ -130,50 +98,6 @@ impl Convert {
             );
         }
         Ok(())
-    }
-
-    fn check_flags(&self, format: FileFormat) -> Result<()> {
-        let parquet_only = [
-            (
-                "--sort-by COLUMN",
-                self.sort_by.as_ref().is_some_and(|by| by != "none"),
-            ),
-            ("--row-group-size", self.row_group_size.is_some()),
-            ("--geoparquet", self.geoparquet.is_some()),
-            ("--no-covering", self.no_covering),
-            ("--encoding", self.encoding.encoding.is_some()),
-            ("--codec", self.encoding.codec.is_some()),
-            ("--max-error", !self.encoding.max_error.is_empty()),
-        ];
-        match parquet_only.iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) if format != FileFormat::GeoParquet => {
-                bail!("{flag} is for GeoParquet")
-            }
-            _ => self.encoding.check(self.geoparquet.as_deref()),
-        }
-    }
-
-    fn layout(&self, schema: &Schema, settings: &Settings) -> Result<WriteOptions> {
-        let default = export_layout(settings.memory_limit);
-        Ok(WriteOptions {
-            sort_by: match self.sort_by.as_deref() {
-                None => SortBy::FirstGeometry,
-                Some("none") => SortBy::None,
-                Some(column) => SortBy::Column(find_column(schema, column)?.name().clone()),
-            },
-            version: match self.geoparquet.as_deref() {
-                None => default.version,
-                Some("1.1") => GeoParquetVersion::V1_1,
-                Some(_) => GeoParquetVersion::V2_0,
-            },
-            row_group_rows: self
-                .row_group_size
-                .map_or(default.row_group_rows, |rows| rows as usize),
-            covering: !self.no_covering,
-            native: self.encoding.is_native(),
-            codec: self.encoding.codec.unwrap_or(default.codec),
-            ..default
-        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flags on reading and on encoding that `ingest` and `convert` share.
+//! The flags on reading that `ingest` and `convert` share.
 
 use std::io::{Write, stderr};
 use std::path::PathBuf;
@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use quadlake_formats::{OutputFile, Rejects};
-use quadlake_layout::Codec;
 use quadlake_rpc::v1;
 
 use crate::output::count;
@@ -14,6 +13,14 @@ use crate::output::count;
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub struct InputFlags {
+    /// Read this plain WKB or WKT column as geometry. Repeatable; the first is the main one
+    #[arg(long, value_name = "COLUMN")]
+    geometry: Vec<String>,
+
+    /// The coordinate system of input that names none
+    #[arg(long, value_name = "EPSG:N")]
+    crs: Option<String>,
+
     /// The layer of a GeoPackage or zip archive that has several
     #[arg(long, value_name = "NAME")]
     layer: Option<String>,
@@ -56,14 +63,20 @@ enum OnError {
 }
 
 impl InputFlags {
-    pub fn options(&self) -> v1::FileOptions {
-        v1::FileOptions {
+    pub fn options(&self) -> v1::LoadOptions {
+        let files = v1::FileOptions {
             layer: self.layer.clone(),
             lon: self.lon.clone(),
             lat: self.lat.clone(),
             to_crs: self.to_crs.clone(),
             charset: self.charset.clone(),
             delimiter: self.delimiter.clone(),
+        };
+        v1::LoadOptions {
+            geometry_columns: self.geometry.clone(),
+            crs: self.crs.clone(),
+            files: Some(files),
+            ..Default::default()
         }
     }
 
@@ -110,41 +123,4 @@ impl RejectsFile {
         }
         Ok(())
     }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Encoding")]
-pub struct EncodingFlags {
-    /// How geometry is stored: as WKB, or as columns of x and y [default: wkb]
-    #[arg(long, value_parser = ["wkb", "native"])]
-    pub encoding: Option<String>,
-
-    /// zstd, snappy, lz4, gzip, brotli or none [default: zstd:2]
-    #[arg(long, value_name = "CODEC[:LEVEL]")]
-    pub codec: Option<Codec>,
-
-    /// Lose precision: round a float or geometry column to within a bound. Repeatable
-    #[arg(long, value_name = "COLUMN=BOUND", value_parser = parse_bound)]
-    pub max_error: Vec<(String, f64)>,
-}
-
-impl EncodingFlags {
-    pub fn is_native(&self) -> bool {
-        self.encoding.as_deref() == Some("native")
-    }
-
-    /// `geoparquet` is the version that was asked for.
-    pub fn check(&self, geoparquet: Option<&str>) -> Result<()> {
-        if self.is_native() && geoparquet == Some("2.0") {
-            bail!("--encoding native is part of GeoParquet 1.1, not of 2.0");
-        }
-        Ok(())
-    }
-}
-
-fn parse_bound(text: &str) -> Result<(String, f64)> {
-    let both = text
-        .rsplit_once('=')
-        .and_then(|(column, bound)| Some((column.into(), bound.parse().ok()?)));
-    both.context("give a column and a number, as in height=0.01")
 }

@@ -8,10 +8,10 @@ use arrow::datatypes::DataType;
 use clap::{Args, ValueEnum};
 use quadlake_geometry::field::is_geometry;
 use quadlake_ingest::{Server, load_paths};
-use quadlake_rpc::v1::load_options::Sort;
 use quadlake_rpc::{IngestClient, v1, validate_table_name};
 
-use super::file_flags::{EncodingFlags, InputFlags};
+use super::file_flags::InputFlags;
+use super::layout_flags::LayoutFlags;
 use crate::output::{Progress, count, size};
 use crate::services::Connection;
 use crate::settings::Settings;
@@ -45,35 +45,11 @@ pub struct Ingest {
     #[arg(long, conflicts_with = "partition_by")]
     in_place: bool,
 
-    /// Read this plain WKB or WKT column as geometry. Repeatable; the first is the sort key
-    #[arg(long, value_name = "COLUMN")]
-    geometry: Vec<String>,
-
-    /// The coordinate system of input that names none
-    #[arg(long, value_name = "EPSG:N")]
-    crs: Option<String>,
-
-    /// The column to sort by, kept with the table [default: the first geometry]
-    #[arg(long, value_name = "COLUMN|none")]
-    sort_by: Option<String>,
-
-    /// The most rows in a row group
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u64).range(1..))]
-    row_group_size: Option<u64>,
-
-    /// The version of GeoParquet to write [default: 2.0]
-    #[arg(long, value_name = "VERSION", value_parser = ["2.0", "1.1"])]
-    geoparquet: Option<String>,
-
-    /// Write no bounding-box columns: smaller files, slower windows
-    #[arg(long)]
-    no_covering: bool,
-
     #[command(flatten)]
     input: InputFlags,
 
     #[command(flatten)]
-    encoding: EncodingFlags,
+    layout: LayoutFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -91,7 +67,7 @@ enum Mode {
 impl Ingest {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         validate_table_name(&self.table)?;
-        self.encoding.check(self.geoparquet.as_deref())?;
+        self.layout.check()?;
         let started = Instant::now();
         let connection = Connection::for_writing(settings).await?;
         let server = match connection {
@@ -138,21 +114,11 @@ impl Ingest {
         v1::LoadOptions {
             table: self.table.clone(),
             mode: mode.into(),
-            geometry_columns: self.geometry.clone(),
-            crs: self.crs.clone(),
-            sort: self.sort_by.as_deref().map(Sort::from),
             key: self.key.clone(),
             partitioning: self.partition_by.clone(),
             request_id: self.request_id.clone(),
             in_place: self.in_place,
-            base_snapshot: 0,
-            row_group_rows: self.row_group_size,
-            no_covering: self.no_covering,
-            geoparquet_1_1: self.geoparquet.as_deref() == Some("1.1"),
-            files: Some(self.input.options()),
-            encoding: self.encoding.encoding.clone(),
-            codec: self.encoding.codec.map(|codec| codec.to_string()),
-            max_errors: self.encoding.max_error.iter().cloned().collect(),
+            ..self.layout.added_to(self.input.options())
         }
     }
 }

@@ -7,6 +7,7 @@ mod encodings;
 mod file_flags;
 mod ingest;
 mod layout;
+mod layout_flags;
 mod serve;
 mod sql;
 mod tables;
