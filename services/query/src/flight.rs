@@ -1,4 +1,4 @@
-//! The gRPC service: it answers plain Flight, and passes Flight SQL's commands on.
+//! The gRPC service: it answers plain Flight and metadata, and passes Flight SQL's statements on.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,10 +19,11 @@ use quadlake_rpc::{CatalogClient, Channel, Error, Result, Warehouse, presented_t
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::admission::{Admission, Limits};
-use crate::encode::schema_bytes;
+use crate::encode::{Messages, schema_bytes, schema_message};
 use crate::error::{catch_panic, from_engine};
-use crate::flight_sql::FlightSql;
+use crate::flight_sql::{ACTIONS, FlightSql, PREPARE};
 use crate::handle::Handle;
+use crate::metadata;
 use crate::node::{Node, QueryConfig};
 use crate::running::MessageStream;
 use crate::window::{Window, find_table};
@@ -91,6 +92,33 @@ impl QueryService {
         flight_info(descriptor, &schema, ticket)
     }
 
+    async fn info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+        let Some(command) = sql_command(&request.get_ref().cmd) else {
+            return Ok(self.plain_info(request.into_inner()).await?.into());
+        };
+        let Some(schema) = metadata::schema(command)? else {
+            return self.sql.get_flight_info(request).await;
+        };
+        // A metadata command is its own ticket.
+        let ticket = request.get_ref().cmd.clone();
+        Ok(flight_info(request.into_inner(), &schema, ticket)?.into())
+    }
+
+    async fn rows(&self, request: Request<Ticket>) -> Reply<DataStream> {
+        let (node, ticket) = (&self.sql.node, &request.get_ref().ticket);
+        let Some(command) = sql_command(ticket) else {
+            let plan = Window::parse(ticket)?.plan(node).await?;
+            return Ok(data_stream(node.run(plan)));
+        };
+        let Some(batch) = metadata::rows(command, node.tables()).await? else {
+            return self.sql.do_get(request).await;
+        };
+        let schema = batch.schema();
+        let first = std::iter::once(Ok(schema_message(&schema)));
+        let messages = first.chain(Messages::new(batch, schema));
+        Ok(data_stream(stream::iter(messages).boxed()))
+    }
+
     async fn schema(&self, descriptor: FlightDescriptor) -> Result<Bytes> {
         let handle = match sql_command(&descriptor.cmd) {
             None => return schema_bytes(&self.describe_plain(&descriptor).await?.0),
@@ -99,7 +127,7 @@ impl QueryService {
                 Handle::from_bytes(command.prepared_statement_handle)?
             }
             Some(_) => {
-                let info = self.sql.get_flight_info(Request::new(descriptor)).await?;
+                let info = self.info(Request::new(descriptor)).await?;
                 return Ok(info.into_inner().schema);
             }
         };
@@ -121,23 +149,20 @@ impl FlightService for QueryService {
         let names = self.sql.node.tables().names().await;
         let mut flights = Vec::new();
         for name in names.map_err(from_engine)? {
-            flights.push(Ok(self
+            match self
                 .plain_info(FlightDescriptor::new_path(vec![name]))
-                .await?));
+                .await
+            {
+                // It has been dropped since it was listed.
+                Err(Error::NotFound(_)) => {}
+                info => flights.push(Ok(info?)),
+            }
         }
         Ok(Response::new(stream::iter(flights).boxed()))
     }
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
-        if sql_command(&request.get_ref().cmd).is_some() {
-            return self
-                .sql
-                .admission
-                .plan(self.sql.get_flight_info(request))
-                .await;
-        }
-        let info = async { Ok(Response::new(self.plain_info(request.into_inner()).await?)) };
-        self.sql.admission.plan(info).await
+        self.sql.admission.plan(self.info(request)).await
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
@@ -149,13 +174,7 @@ impl FlightService for QueryService {
     }
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<DataStream> {
-        if sql_command(&request.get_ref().ticket).is_some() {
-            return self.sql.admission.stream(self.sql.do_get(request)).await;
-        }
-        let node = &self.sql.node;
-        let window = Window::parse(&request.get_ref().ticket)?;
-        let rows = async { Ok(data_stream(node.run(window.plan(node).await?))) };
-        self.sql.admission.stream(rows).await
+        self.sql.admission.stream(self.rows(request)).await
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
@@ -164,14 +183,18 @@ impl FlightService for QueryService {
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
         // Closing and cancelling must work on a full server.
-        if request.get_ref().r#type == "CreatePreparedStatement" {
+        if request.get_ref().r#type == PREPARE {
             return self.sql.admission.plan(self.sql.do_action(request)).await;
         }
         catch_panic(self.sql.do_action(request)).await
     }
 
-    async fn list_actions(&self, request: Request<Empty>) -> Reply<Self::ListActionsStream> {
-        self.sql.list_actions(request).await
+    async fn list_actions(&self, _: Request<Empty>) -> Reply<Self::ListActionsStream> {
+        let actions = ACTIONS.map(|(name, description)| ActionType {
+            r#type: name.into(),
+            description: description.into(),
+        });
+        Ok(Response::new(stream::iter(actions).map(Ok).boxed()))
     }
 
     /// A login with a token as its password, which the listener has checked, gets that token back.

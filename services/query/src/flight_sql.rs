@@ -1,22 +1,17 @@
-//! The Flight SQL protocol.
+//! Flight SQL's statements: queries, updates, bulk loads, and their cancellation.
 
-use std::sync::Arc;
-
-use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
 use arrow_flight::flight_service_server::FlightService;
 use arrow_flight::sql::server::{DoPutError, FlightSqlService, PeekableFlightDataStream};
 use arrow_flight::sql::{
-    self, ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
+    ActionCancelQueryRequest, ActionCancelQueryResult, ActionClosePreparedStatementRequest,
     ActionCreatePreparedStatementRequest, ActionCreatePreparedStatementResult, Any,
-    CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
-    CommandGetTables, CommandPreparedStatementQuery, CommandPreparedStatementUpdate,
-    CommandStatementIngest, CommandStatementQuery, CommandStatementUpdate,
-    DoPutPreparedStatementResult, ProstMessageExt, SqlInfo, TicketStatementQuery,
+    CommandPreparedStatementQuery, CommandPreparedStatementUpdate, CommandStatementIngest,
+    CommandStatementQuery, CommandStatementUpdate, DoPutPreparedStatementResult, ProstMessageExt,
+    SqlInfo, TicketStatementQuery,
 };
 use arrow_flight::{
-    Action, ActionType, CancelFlightInfoRequest, CancelFlightInfoResult, CancelStatus,
-    FlightDescriptor, FlightInfo, Ticket,
+    Action, CancelFlightInfoRequest, CancelFlightInfoResult, CancelStatus, FlightDescriptor,
+    FlightInfo, Ticket,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
@@ -25,15 +20,27 @@ use quadlake_rpc::{Channel, Error, telemetry};
 use tonic::{Request, Response, Status};
 
 use crate::admission::Admission;
-use crate::encode::{Messages, schema_bytes, schema_message};
+use crate::encode::schema_bytes;
 use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
 use crate::handle::Handle;
 use crate::node::Node;
 use crate::writes::{Parameters, Writer, parameter_rows};
-use crate::{metadata, put, trace};
+use crate::{put, trace};
 
+pub(crate) const PREPARE: &str = "CreatePreparedStatement";
 const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
+
+/// The library's own list has transactions and Substrait too, which are not offered.
+pub(crate) const ACTIONS: [(&str, &str); 4] = [
+    (
+        PREPARE,
+        "Checks a statement, and gives a handle to run it by.",
+    ),
+    ("ClosePreparedStatement", "Frees what is kept for a handle."),
+    (CANCEL_FLIGHT_INFO, "Stops the query behind a FlightInfo."),
+    ("CancelQuery", "The older form of CancelFlightInfo."),
+];
 
 pub(crate) struct FlightSql {
     pub(crate) node: Node,
@@ -263,192 +270,7 @@ impl FlightSqlService for FlightSql {
         })
     }
 
-    async fn list_custom_actions(&self) -> Option<Vec<Result<ActionType, Status>>> {
-        Some(vec![Ok(ActionType {
-            r#type: CANCEL_FLIGHT_INFO.into(),
-            description: "Stops the query behind a FlightInfo.".into(),
-        })])
-    }
-
-    async fn get_flight_info_tables(
-        &self,
-        command: CommandGetTables,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(&command.into_builder().schema(), request)
-    }
-
-    async fn do_get_tables(
-        &self,
-        command: CommandGetTables,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(
-            metadata::tables(command, self.node.tables()).await?,
-        ))
-    }
-
-    async fn get_flight_info_catalogs(
-        &self,
-        command: CommandGetCatalogs,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::catalogs(command)?.schema_ref(), request)
-    }
-
-    async fn do_get_catalogs(
-        &self,
-        command: CommandGetCatalogs,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::catalogs(command)?))
-    }
-
-    async fn get_flight_info_schemas(
-        &self,
-        command: CommandGetDbSchemas,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::schemas(command)?.schema_ref(), request)
-    }
-
-    async fn do_get_schemas(
-        &self,
-        command: CommandGetDbSchemas,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::schemas(command)?))
-    }
-
-    async fn get_flight_info_table_types(
-        &self,
-        command: CommandGetTableTypes,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::table_types(command)?.schema_ref(), request)
-    }
-
-    async fn do_get_table_types(
-        &self,
-        command: CommandGetTableTypes,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::table_types(command)?))
-    }
-
-    async fn get_flight_info_sql_info(
-        &self,
-        command: CommandGetSqlInfo,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::sql_info(command)?.schema_ref(), request)
-    }
-
-    async fn do_get_sql_info(
-        &self,
-        command: CommandGetSqlInfo,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::sql_info(command)?))
-    }
-
-    async fn get_flight_info_primary_keys(
-        &self,
-        _: sql::CommandGetPrimaryKeys,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::primary_keys().schema_ref(), request)
-    }
-
-    async fn do_get_primary_keys(
-        &self,
-        _: sql::CommandGetPrimaryKeys,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::primary_keys()))
-    }
-
-    async fn get_flight_info_exported_keys(
-        &self,
-        _: sql::CommandGetExportedKeys,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::foreign_keys().schema_ref(), request)
-    }
-
-    async fn do_get_exported_keys(
-        &self,
-        _: sql::CommandGetExportedKeys,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::foreign_keys()))
-    }
-
-    async fn get_flight_info_imported_keys(
-        &self,
-        _: sql::CommandGetImportedKeys,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::foreign_keys().schema_ref(), request)
-    }
-
-    async fn do_get_imported_keys(
-        &self,
-        _: sql::CommandGetImportedKeys,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::foreign_keys()))
-    }
-
-    async fn get_flight_info_cross_reference(
-        &self,
-        _: sql::CommandGetCrossReference,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::foreign_keys().schema_ref(), request)
-    }
-
-    async fn do_get_cross_reference(
-        &self,
-        _: sql::CommandGetCrossReference,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::foreign_keys()))
-    }
-
-    async fn get_flight_info_xdbc_type_info(
-        &self,
-        command: sql::CommandGetXdbcTypeInfo,
-        request: Request<FlightDescriptor>,
-    ) -> Reply<FlightInfo> {
-        metadata_info(metadata::type_info(command)?.schema_ref(), request)
-    }
-
-    async fn do_get_xdbc_type_info(
-        &self,
-        command: sql::CommandGetXdbcTypeInfo,
-        _: Request<Ticket>,
-    ) -> Reply<DataStream> {
-        Ok(metadata_stream(metadata::type_info(command)?))
-    }
-
     async fn register_sql_info(&self, _: i32, _: &SqlInfo) {}
-}
-
-/// A metadata command is its own ticket.
-fn metadata_info(schema: &Schema, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
-    let ticket = request.get_ref().cmd.clone();
-    Ok(Response::new(flight_info(
-        request.into_inner(),
-        schema,
-        ticket,
-    )?))
-}
-
-fn metadata_stream(batch: RecordBatch) -> Response<DataStream> {
-    let schema = Arc::clone(batch.schema_ref());
-    let messages = std::iter::once(Ok(schema_message(&schema))).chain(Messages::new(batch, schema));
-    data_stream(stream::iter(messages).boxed())
 }
 
 fn malformed(error: prost::DecodeError) -> Status {

@@ -3,13 +3,10 @@
 use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow_flight::error::FlightError;
 use arrow_flight::sql::metadata::{SqlInfoData, SqlInfoDataBuilder};
-use arrow_flight::sql::{
-    CommandGetCatalogs, CommandGetDbSchemas, CommandGetSqlInfo, CommandGetTableTypes,
-    CommandGetTables, CommandGetXdbcTypeInfo, SqlInfo, SqlSupportedTransaction,
-};
+use arrow_flight::sql::{Command, CommandGetTables, SqlInfo, SqlSupportedTransaction};
 use datafusion::catalog::TableProvider;
 use quadlake_engine::catalog::Tables;
 use quadlake_engine::client_schema;
@@ -26,7 +23,7 @@ static SQL_INFO: LazyLock<SqlInfoData> = LazyLock::new(|| {
     info.append(SqlInfo::FlightSqlServerName, "Quadlake");
     info.append(SqlInfo::FlightSqlServerVersion, env!("CARGO_PKG_VERSION"));
     info.append(SqlInfo::FlightSqlServerArrowVersion, arrow::ARROW_VERSION);
-    info.append(SqlInfo::FlightSqlServerReadOnly, true);
+    info.append(SqlInfo::FlightSqlServerReadOnly, false);
     info.append(SqlInfo::FlightSqlServerSql, true);
     info.append(SqlInfo::FlightSqlServerSubstrait, false);
     info.append(
@@ -34,6 +31,9 @@ static SQL_INFO: LazyLock<SqlInfoData> = LazyLock::new(|| {
         SqlSupportedTransaction::None as i32,
     );
     info.append(SqlInfo::FlightSqlServerCancel, true);
+    info.append(SqlInfo::FlightSqlServerBulkIngestion, true);
+    info.append(SqlInfo::FlightSqlServerIngestTransactionsSupported, false);
+    info.append(SqlInfo::SqlDdlTable, true);
     info.append(SqlInfo::SqlDdlCatalog, false);
     info.append(SqlInfo::SqlDdlSchema, false);
     info.append(SqlInfo::SqlAllTablesAreSelectable, true);
@@ -47,29 +47,52 @@ static SQL_INFO: LazyLock<SqlInfoData> = LazyLock::new(|| {
         .expect("the values have the types that Flight SQL asks for")
 });
 
-pub(crate) fn catalogs(command: CommandGetCatalogs) -> Result<RecordBatch> {
-    let mut catalogs = command.into_builder();
-    catalogs.append(CATALOG);
-    catalogs.build().map_err(bad_filter)
+/// The columns of the answer, if this is a metadata command.
+pub(crate) fn schema(command: Command) -> Result<Option<SchemaRef>> {
+    Ok(match command {
+        Command::CommandGetTables(command) => Some(command.into_builder().schema()),
+        other => fixed_rows(other)?.map(|rows| rows.schema()),
+    })
 }
 
-pub(crate) fn schemas(command: CommandGetDbSchemas) -> Result<RecordBatch> {
-    let mut schemas = command.into_builder();
-    schemas.append(CATALOG, SCHEMA);
-    schemas.build().map_err(bad_filter)
+/// The answer, if this is a metadata command.
+pub(crate) async fn rows(command: Command, tables: &Tables) -> Result<Option<RecordBatch>> {
+    match command {
+        Command::CommandGetTables(command) => table_rows(command, tables).await.map(Some),
+        other => fixed_rows(other),
+    }
 }
 
-pub(crate) fn table_types(command: CommandGetTableTypes) -> Result<RecordBatch> {
-    let mut types = command.into_builder();
-    types.append(TABLE_TYPE);
-    types.build().map_err(bad_filter)
+/// The answers that are the same for every warehouse.
+fn fixed_rows(command: Command) -> Result<Option<RecordBatch>> {
+    let rows = match command {
+        Command::CommandGetCatalogs(command) => {
+            let mut catalogs = command.into_builder();
+            catalogs.append(CATALOG);
+            catalogs.build()
+        }
+        Command::CommandGetDbSchemas(command) => {
+            let mut schemas = command.into_builder();
+            schemas.append(CATALOG, SCHEMA);
+            schemas.build()
+        }
+        Command::CommandGetTableTypes(command) => {
+            let mut types = command.into_builder();
+            types.append(TABLE_TYPE);
+            types.build()
+        }
+        Command::CommandGetSqlInfo(command) => command.into_builder(&SQL_INFO).build(),
+        Command::CommandGetXdbcTypeInfo(command) => command.into_builder(&TYPE_INFO).build(),
+        Command::CommandGetPrimaryKeys(_) => Ok(primary_keys()),
+        Command::CommandGetExportedKeys(_)
+        | Command::CommandGetImportedKeys(_)
+        | Command::CommandGetCrossReference(_) => Ok(foreign_keys()),
+        _ => return Ok(None),
+    };
+    rows.map(Some).map_err(bad_filter)
 }
 
-pub(crate) fn sql_info(command: CommandGetSqlInfo) -> Result<RecordBatch> {
-    command.into_builder(&SQL_INFO).build().map_err(bad_filter)
-}
-
-pub(crate) async fn tables(command: CommandGetTables, tables: &Tables) -> Result<RecordBatch> {
+async fn table_rows(command: CommandGetTables, tables: &Tables) -> Result<RecordBatch> {
     let mut rows = command.into_builder();
     for name in tables.names().await.map_err(from_engine)? {
         let mut schema = Schema::empty().into();
@@ -84,12 +107,8 @@ pub(crate) async fn tables(command: CommandGetTables, tables: &Tables) -> Result
     rows.build().map_err(bad_filter)
 }
 
-pub(crate) fn type_info(command: CommandGetXdbcTypeInfo) -> Result<RecordBatch> {
-    command.into_builder(&TYPE_INFO).build().map_err(bad_filter)
-}
-
 /// No table enforces a key, so there are none to list.
-pub(crate) fn primary_keys() -> RecordBatch {
+fn primary_keys() -> RecordBatch {
     let mut fields = key_column("");
     fields.extend([
         Field::new("key_name", DataType::Utf8, true),
@@ -98,7 +117,7 @@ pub(crate) fn primary_keys() -> RecordBatch {
     RecordBatch::new_empty(Schema::new(fields).into())
 }
 
-pub(crate) fn foreign_keys() -> RecordBatch {
+fn foreign_keys() -> RecordBatch {
     let mut fields = [key_column("pk_"), key_column("fk_")].concat();
     fields.push(Field::new("key_sequence", DataType::Int32, false));
     fields
