@@ -1,4 +1,4 @@
-"""The table that the client tests read, and the way that they load one."""
+"""The table that the client tests read, and the ways that they load one and ask for it."""
 
 import json
 
@@ -34,3 +34,16 @@ def put(client: flight.FlightClient, name: str, table: pa.Table) -> int:
         writer.done_writing()
         acknowledgement = reader.read()
     return int(json.loads(acknowledgement.to_pybytes())["rows"])
+
+
+def field(number: int, content: bytes) -> bytes:
+    """A short protobuf field of bytes. pyarrow has no Flight SQL messages of its own."""
+    length = len(content)
+    varint = [length] if length < 128 else [length & 127 | 128, length >> 7]
+    return bytes([number << 3 | 2, *varint]) + content
+
+
+def command(name: str, fields: bytes = b"") -> flight.FlightDescriptor:
+    """A command of Flight SQL."""
+    kind = f"type.googleapis.com/arrow.flight.protocol.sql.{name}"
+    return flight.FlightDescriptor.for_command(field(1, kind.encode()) + field(2, fields))

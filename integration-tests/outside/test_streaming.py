@@ -8,22 +8,14 @@ import pyarrow as pa
 import pytest
 from adbc_driver_flightsql import DatabaseOptions, dbapi
 from pyarrow import flight
+from sample import command, field
 
 ENDLESS_ROWS = "SELECT * FROM generate_series(1, 1000000000000000)"
 ENDLESS_WORK = "SELECT sum(value % 7) FROM generate_series(1, 1000000000000000)"
 
 
-def field(number: int, content: bytes) -> bytes:
-    """A short protobuf field of bytes. pyarrow has no Flight SQL messages of its own."""
-    length = len(content)
-    varint = [length] if length < 128 else [length & 127 | 128, length >> 7]
-    return bytes([number << 3 | 2, *varint]) + content
-
-
 def start(client: flight.FlightClient, sql: str) -> flight.FlightInfo:
-    command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementQuery")
-    command += field(2, field(1, sql.encode()))
-    return client.get_flight_info(flight.FlightDescriptor.for_command(command))
+    return client.get_flight_info(command("CommandStatementQuery", field(1, sql.encode())))
 
 
 def cancel(client: flight.FlightClient, info: flight.FlightInfo) -> bool:
