@@ -48,6 +48,15 @@ impl Dialect for LinearPostgres {
         None
     }
 
+    // These two are DuckDB's.
+    fn supports_select_wildcard_exclude(&self) -> bool {
+        true
+    }
+
+    fn supports_select_wildcard_replace(&self) -> bool {
+        true
+    }
+
     // All that bears on queries.
     as_in_postgres! {
         identifier_quote_style(identifier: &str) -> Option<char>;

@@ -8,6 +8,7 @@ mod names;
 mod parameters;
 mod read_only;
 mod versions;
+mod wildcards;
 mod write;
 
 use std::ops::ControlFlow;

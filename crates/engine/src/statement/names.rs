@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, JoinConstraint, JoinOperator, ObjectNamePart, Select, VisitMut, VisitorMut,
 };
 
-use super::body;
+use super::{body, wildcards};
 
 const MAX_PLANS: usize = 1000;
 
@@ -61,7 +61,8 @@ pub(super) fn plan_in_any_case(
     plan: impl Fn(Syntax) -> Result<LogicalPlan>,
 ) -> Result<LogicalPlan> {
     let mut plans = 0;
-    let mut try_plan = |syntax: Syntax| {
+    let mut try_plan = |mut syntax: Syntax| {
+        wildcards::resolve_like_columns(body(&mut syntax)?);
         plans += 1;
         if plans > MAX_PLANS {
             return plan_err!(
@@ -232,6 +233,12 @@ impl VisitorMut for Uses<'_> {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        for (qualifier, options) in wildcards::of(select) {
+            let qualifier = qualifier.map(|name| name.value.to_ascii_lowercase());
+            if qualifier == table(self.column).map(str::to_ascii_lowercase) {
+                (wildcards::named_columns(options).into_iter()).for_each(|name| self.see(name));
+            }
+        }
         for join in select.from.iter_mut().flat_map(|from| &mut from.joins) {
             if let JoinOperator::Join(constraint)
             | JoinOperator::Inner(constraint)
