@@ -5,6 +5,7 @@
 //! plans and the rows; `exec` watches over it, and starts again when a worker is lost.
 
 mod attempt;
+mod broadcast;
 mod cluster;
 mod codec;
 mod exec;

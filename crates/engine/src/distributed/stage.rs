@@ -40,6 +40,7 @@ pub(super) fn for_this_process(plan: Plan) -> Result<Plan> {
 pub(super) struct StageExec {
     input: Plan,
     pub reports: bool,
+    pub is_broadcast: bool,
     /// What has run here, if it is to be reported. Copies of the node share it.
     executed: Arc<OnceLock<Plan>>,
 }
@@ -49,6 +50,7 @@ impl StageExec {
         Self {
             input,
             reports,
+            is_broadcast: false,
             executed: Arc::default(),
         }
     }
@@ -92,6 +94,7 @@ impl ExecutionPlan for StageExec {
         Ok(Arc::new(Self {
             input,
             reports: self.reports,
+            is_broadcast: self.is_broadcast,
             executed: Arc::clone(&self.executed),
         }))
     }

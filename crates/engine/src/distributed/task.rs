@@ -20,11 +20,12 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use quadlake_rpc::Error;
+use quadlake_rpc::v1::StageNode;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::report::Output;
-use super::{Plan, fault};
+use super::{Plan, broadcast, fault};
 use crate::catalog::external;
 
 /// Words an error for the client, and finds its kind.
@@ -51,10 +52,11 @@ pub(super) struct TaskExec {
     explain: Explain,
     /// Counted only if it is to be reported.
     output: Option<Arc<Output>>,
+    is_broadcast: bool,
 }
 
 impl TaskExec {
-    pub fn new(plan: Plan, reports: bool, explain: Explain) -> Result<Self> {
+    pub fn new(plan: Plan, stage: StageNode, explain: Explain) -> Result<Self> {
         let end = TASK_END.try_with(Clone::clone);
         let end = end.map_err(|_| internal_datafusion_err!("a task came without a call"))?;
         let properties = Arc::clone(plan.properties());
@@ -69,7 +71,8 @@ impl TaskExec {
             properties,
             end,
             explain,
-            output: reports.then(Arc::default),
+            output: stage.reports.then(Arc::default),
+            is_broadcast: stage.is_broadcast,
         })
     }
 }
@@ -133,9 +136,14 @@ impl ExecutionPlan for TaskExec {
     ) -> Result<SendableRecordBatchStream> {
         let (plan, output) = (self.plan.lock().clone(), self.output.clone());
         let (sender, mut receiver) = mpsc::channel(1);
+        let pool = self.is_broadcast.then(|| Arc::clone(context.memory_pool()));
         let work = async move {
             let plan = plan.ok_or_else(ended)?;
-            forward(plan.execute(partition, context)?, sender, output).await
+            let mut rows = plan.execute(partition, context)?;
+            if let Some(pool) = pool {
+                rows = broadcast::within_limit(rows, pool);
+            }
+            forward(rows, sender, output).await
         };
         let work = SpawnedTask::spawn(self.end.clone().run_until_cancelled_owned(work));
         let explain = self.explain;
@@ -172,7 +180,8 @@ mod tests {
         let query = session.sql(sql).await.unwrap();
         let plan = query.create_physical_plan().await.unwrap();
         let explain: Explain = |error| Error::Internal(error.to_string());
-        let task = async { TaskExec::new(Arc::clone(&plan), false, explain).unwrap() };
+        let task =
+            async { TaskExec::new(Arc::clone(&plan), StageNode::default(), explain).unwrap() };
         let task = with_task_end(end.clone(), task).await;
         (Arc::new(task), plan)
     }

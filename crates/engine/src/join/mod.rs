@@ -16,7 +16,7 @@ pub use exec::SpatialJoinExec;
 pub(crate) use plan::origin;
 pub use plan::{NearestJoinPlanner, PushBoxFilters, register};
 pub use spec::{Condition, JoinKey, JoinSpec, OutputColumn, Reach};
-pub(crate) use spill::bytes_used;
+pub(crate) use spill::{bytes_used, compact_if_sparse};
 
 extensions_options! {
     /// Settings of spatial joins.

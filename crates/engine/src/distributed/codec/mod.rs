@@ -65,8 +65,10 @@ impl PhysicalExtensionCodec for Encoder {
         converter: &dyn Converter,
     ) -> Result<()> {
         let node = if let Some(stage) = plan.downcast_ref::<StageExec>() {
-            let reports = stage.reports;
-            Node::Stage(v1::StageNode { reports })
+            Node::Stage(v1::StageNode {
+                reports: stage.reports,
+                is_broadcast: stage.is_broadcast,
+            })
         } else if let Some(shared) = plan.downcast_ref::<ShareExec>() {
             let share = shared.shares.get(self.task);
             let share = share.ok_or_else(|| missing("share for its task"))?;
@@ -105,7 +107,7 @@ impl PhysicalExtensionCodec for Decoder {
         match (v1::PlanNode::decode(buffer).map_err(external)?.node, inputs) {
             (Some(Node::Stage(stage)), [input]) => {
                 let plan = for_this_process(Arc::clone(input))?;
-                Ok(Arc::new(TaskExec::new(plan, stage.reports, self.explain)?))
+                Ok(Arc::new(TaskExec::new(plan, stage, self.explain)?))
             }
             (Some(Node::Share(node)), []) => {
                 share::decode(node, Arc::clone(&self.reader), context, converter)

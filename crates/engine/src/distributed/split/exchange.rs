@@ -35,8 +35,10 @@ impl Splitter<'_> {
     /// All of a plan's rows in every task, made just once, in one partition.
     pub(super) fn broadcast(&mut self, plan: &Plan) -> Result<Plan> {
         let (rows, tasks) = self.spread_or_whole(plan)?;
+        let mut stage = StageExec::new(one_partition(rows), self.reports);
+        stage.is_broadcast = true;
         // The producer learns the number of consumers when they call.
-        let copied = BroadcastExec::new(self.stage(one_partition(rows)), 1);
+        let copied = BroadcastExec::new(Arc::new(stage), 1);
         self.numbered(&NetworkBroadcastExec::try_new(Arc::new(copied), tasks)?)
     }
 
