@@ -28,8 +28,8 @@ class FaultProxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream_port, self.port = upstream_port, self.server_address[1]
         self.requests: list[Request] = []
-        # Sees each request first. It may wait, and may return a status to answer with.
-        self.fault: Callable[[Request], int | None] = lambda _: None
+        # Sees each request first. It may wait, and may return a status or a body to answer with.
+        self.fault: Callable[[Request], int | bytes | None] = lambda _: None
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -40,7 +40,7 @@ class FaultProxy(ThreadingHTTPServer):
         self.server_close()
 
     @contextmanager
-    def faulty(self, fault: Callable[[Request], int | None]) -> Iterator[None]:
+    def faulty(self, fault: Callable[[Request], int | bytes | None]) -> Iterator[None]:
         self.fault = fault
         try:
             yield
@@ -100,9 +100,10 @@ class _Handler(BaseHTTPRequestHandler):
         token = self.headers["X-Amz-Security-Token"]
         request = Request(self.command, self.path, self.headers["Range"], token)
         self.server.requests.append(request)
-        if status := self.server.fault(request):
+        if fault := self.server.fault(request):
             # As S3 does when a signature is wrong, it quotes the request.
-            content = f"<Error><Message>injected into {request}</Message></Error>".encode()
+            refusal = f"<Error><Message>injected into {request}</Message></Error>".encode()
+            status, content = (200, fault) if isinstance(fault, bytes) else (fault, refusal)
             headers = [("Content-Length", str(len(content)))]
         else:
             with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:

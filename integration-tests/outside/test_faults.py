@@ -114,6 +114,20 @@ def test_postgres_restarts(stack: Stack, postgres: Postgres) -> None:
     restart(stack, postgres, "gave up on the catalog")
 
 
+def test_a_standby_is_not_used_until_it_is_promoted(stack: Stack, postgres: Postgres) -> None:
+    def demote() -> None:
+        postgres.stop()
+        (postgres.folder / "data/standby.signal").touch()
+        (postgres.folder / "data/standby.signal").chmod(0o666)
+        postgres.start()
+
+    def promote() -> None:
+        with psycopg.connect(postgres.url) as connection:
+            connection.execute("SELECT pg_promote()")
+
+    outage(stack, demote, promote, "gave up on the catalog")
+
+
 def test_postgres_is_slow(stack: Stack) -> None:
     with psycopg.connect(stack.database) as blocker:
         outage(

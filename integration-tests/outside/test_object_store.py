@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from cluster import Cluster, window
-from fault_proxy import FaultProxy
+from fault_proxy import FaultProxy, Request
 from programs import SeaweedS3
 from pyarrow import flight
 from sample import GRID_SIDE, grid_table
+from writing import connected, points
 
 ON_S3 = pytest.mark.usefixtures("warehouse")
 
@@ -30,14 +31,14 @@ def heavy_grid() -> pa.Table:
     return grid_table().append_column("noise", column)
 
 
-def test_a_large_file_goes_up_in_parts_and_windows_take_few_round_trips(
+def test_a_large_file_goes_up_whole_and_windows_take_few_round_trips(
     cluster: Cluster, warehouse: str, s3: SeaweedS3, proxy: FaultProxy
 ) -> None:
     rows = heavy_grid()
     pq.write_table(rows, cluster.folder / "grid.parquet")
     done = cluster.run("ingest", "grid", "grid.parquet", "--row-group-size", "4096")
     assert done.returncode == 0, done.stderr
-    assert sum("partNumber=" in request.target for request in proxy.requests) >= 2
+    assert not any("uploads" in request.target for request in proxy.requests)
     [file] = s3.list(f"{warehouse}/grid")
     stored = pq.read_table(io.BytesIO(s3.read(file)), columns=["id", "noise"])
     assert stored.sort_by("id").equals(rows.select(["id", "noise"]))
@@ -95,8 +96,54 @@ def test_wrong_keys_are_refused_at_once_and_not_shown(cluster: Cluster, proxy: F
 def test_a_failed_upload_commits_nothing(cluster: Cluster, proxy: FaultProxy) -> None:
     server = cluster.serve("all", "--retry-for", "300ms")
     with (
-        proxy.faulty(lambda request: 500 if "partNumber=" in request.target else None),
+        proxy.faulty(lambda request: 500 if ".parquet" in request.target else None),
         pytest.raises(flight.FlightUnavailableError, match="500"),
     ):
         server.put("grid", heavy_grid())
     assert "grid" not in cluster.run("tables").stdout
+
+
+@ON_S3
+def test_an_upsert_that_cannot_read_says_that_the_store_is_away(
+    cluster: Cluster, proxy: FaultProxy
+) -> None:
+    server = cluster.serve("all", "--retry-for", "300ms")
+    with connected(server.url) as db:
+        db.put("t", points(range(9)), key="id")
+        [stored] = db.files("t")
+        with (
+            proxy.faulty(lambda request: 503 if stored.name in request.target else None),
+            pytest.raises(flight.FlightUnavailableError, match="503"),
+        ):
+            db.put("t", points([1]), mode="upsert")
+
+
+@ON_S3
+def test_a_query_node_needs_no_right_to_write(cluster: Cluster, proxy: FaultProxy) -> None:
+    assert cluster.run("sql", "CREATE TABLE t AS SELECT 7 AS a").returncode == 0
+    with proxy.faulty(lambda request: None if request.method == "GET" else 403):
+        assert cluster.serve("query").sql("SELECT a FROM t") == [(7,)]
+
+
+def test_vacuum_reads_pages_and_passes_over_a_folders_marker(
+    cluster: Cluster, warehouse: str, proxy: FaultProxy
+) -> None:
+    assert cluster.run("sql", "CREATE TABLE t AS SELECT 7 AS a").returncode == 0
+    folder = warehouse.removeprefix("s3://lake/") + "/t/"
+
+    def page(key: str | None, next_page: str | None) -> bytes:
+        stamp = "<Size>0</Size><LastModified>2024-01-01T00:00:00Z</LastModified>"
+        found = f"<Contents><Key>{key}</Key>{stamp}</Contents>" if key else ""
+        more = f"<NextContinuationToken>{next_page}</NextContinuationToken>" if next_page else ""
+        return f"<ListBucketResult>{found}{more}</ListBucketResult>".encode()
+
+    # As Amazon lists a folder that its console has made. Any page may be empty.
+    pages = iter([page(folder, "2"), page(None, "3"), page(f"{folder}stray", None)])
+
+    def listing(request: Request) -> bytes | None:
+        is_flat = "list-type" in request.target and "delimiter" not in request.target
+        return next(pages) if is_flat else None
+
+    with proxy.faulty(listing):
+        done = cluster.run("vacuum", "t")
+    assert done.returncode == 0 and "t/stray" in done.stdout + done.stderr, done.stderr

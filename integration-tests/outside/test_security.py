@@ -1,5 +1,7 @@
 """Tokens, rights and TLS, on a cluster whose services know each other by mutual TLS."""
 
+import socket
+import ssl
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,17 +40,22 @@ class Secured:
         return done.stdout + done.stderr
 
 
+def tls_variables(ca: str, cert: str, key: str) -> dict[str, str]:
+    return {
+        "QUADLAKE_TLS_CA": ca,
+        "QUADLAKE_TLS_CERT": cert,
+        "QUADLAKE_TLS_KEY": key,
+        "QUADLAKE_TLS_CLIENT_CERT": cert,
+        "QUADLAKE_TLS_CLIENT_KEY": key,
+    }
+
+
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory: pytest.TempPathFactory, certificates: Path) -> Iterator[Secured]:
     with Cluster(tmp_path_factory.mktemp("secured")) as cluster:
         ca, cert, key = (str(certificates / name) for name in ("ca.crt", "tls.crt", "tls.key"))
-        cluster.environment = {
+        cluster.environment = tls_variables(ca, cert, key) | {
             "QUADLAKE_TOKEN": TOKENS["service"],
-            "QUADLAKE_TLS_CA": ca,
-            "QUADLAKE_TLS_CERT": cert,
-            "QUADLAKE_TLS_KEY": key,
-            "QUADLAKE_TLS_CLIENT_CERT": cert,
-            "QUADLAKE_TLS_CLIENT_KEY": key,
             "QUADLAKE_LOG": "debug",
         }
         mutual = ["--tls-client-ca", ca]
@@ -229,6 +236,48 @@ def test_the_tokens_follow_their_file(cluster: Cluster) -> None:
     write("")
     wait_until(lambda: server.get("/metrics", new)[0] == 401, "the last token to go")
     assert server.get("/metrics")[0] == 401
+
+
+def test_renewed_certificates_apply_without_a_restart(cluster: Cluster) -> None:
+    def mount(version: str) -> None:
+        """As a kubelet does it."""
+        (cluster.folder / "next").symlink_to(make_certificates(cluster.folder / version))
+        (cluster.folder / "next").replace(cluster.folder / "tls")
+
+    mount("old")
+    ca, cert, key = (
+        str(cluster.folder / "tls" / name) for name in ("ca.crt", "tls.crt", "tls.key")
+    )
+    cluster.environment = tls_variables(ca, cert, key)
+    catalog = cluster.serve("catalog", "--tls-client-ca", ca)
+    node = cluster.serve("all", "--catalog", catalog.url)
+    node.put("t", ROWS)
+    with node.flight() as opened_before:
+        assert opened_before.do_get(window("t")).read_all().num_rows == 10
+        mount("new")
+        renewals = ["server's certificates have changed", "client's certificates have changed"]
+        wait_until(lambda: all(line in node.log.read_text() for line in renewals), "the renewal")
+        assert opened_before.do_get(window("t")).read_all().num_rows == 10
+
+    # The node has to connect again, to a catalog that knows only the new authority.
+    catalog.stop()
+    catalog.start()
+    assert node.sql("SELECT count(*) FROM t") == [(10,)]
+
+    Path(key).write_bytes((cluster.folder / "old/tls.key").read_bytes())
+    wait_until(lambda: "server's certificates stay" in node.log.read_text(), "the complaint")
+    assert node.sql("SELECT count(*) FROM t") == [(10,)]
+
+
+def test_a_probe_may_insist_on_http_1(secured: Secured) -> None:
+    trust = ssl.create_default_context(cafile=secured.authority)
+    trust.set_alpn_protocols(["http/1.1"])
+    host, port = secured.query.address.split(":")
+    with trust.wrap_socket(
+        socket.create_connection((host, int(port))), server_hostname=host
+    ) as tls:
+        tls.sendall(b"GET /healthz HTTP/1.1\r\nHost: lake\r\n\r\n")
+        assert tls.recv(100).startswith(b"HTTP/1.1 200")
 
 
 def test_rights_hold_within_one_process(cluster: Cluster) -> None:

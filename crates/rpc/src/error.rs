@@ -41,6 +41,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error, if an object store is among its causes.
+    pub fn from_store(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        use object_store::Error::{NotFound, Precondition};
+        let mut causes = std::iter::successors(Some(error), |&cause| cause.source());
+        let kind = match causes.find_map(|cause| cause.downcast_ref::<object_store::Error>())? {
+            // Asking again would not help.
+            NotFound { .. } | Precondition { .. } => Self::FailedPrecondition,
+            _ => Self::Unavailable,
+        };
+        Some(kind(describe_error(error)))
+    }
+
     pub fn code(&self) -> Code {
         match self {
             Self::InvalidArgument(_) => Code::InvalidArgument,

@@ -1,7 +1,6 @@
 //! What every request to a listener goes through: who sent it, and whether they may.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::response::IntoResponse;
@@ -11,7 +10,6 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Version};
-use tokio::sync::watch;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::service::Routes;
@@ -20,6 +18,7 @@ use tower::Service;
 
 use crate::auth::{Tokens, policy};
 use crate::call::Call;
+use crate::follow::Followed;
 use crate::{Caller, telemetry};
 
 /// Names the client that a service is calling for, and that client's rights.
@@ -34,7 +33,7 @@ type Response = http::Response<Body>;
 pub(crate) struct Gate {
     pub routes: Routes,
     /// Absent if the listener asks for none.
-    pub tokens: Option<watch::Receiver<Arc<Tokens>>>,
+    pub tokens: Option<Followed<Tokens>>,
     pub needs_certificate: bool,
 }
 

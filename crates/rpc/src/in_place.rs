@@ -39,15 +39,6 @@ pub struct InPlaceFile {
 }
 
 impl InPlaceFile {
-    /// The file as it is now, and its size.
-    pub async fn find(location: String) -> Result<(Self, u64)> {
-        let (store, path) = Stores::default().open(&location)?;
-        let meta = store.head(&path).await;
-        let meta = meta.map_err(|error| Error::FailedPrecondition(error.to_string()))?;
-        let version = version(&location, &meta);
-        Ok((Self { location, version }, meta.size))
-    }
-
     pub fn from_path(path: &str) -> Option<Self> {
         let (version, location) = parse(path.strip_prefix(PREFIX)?.as_bytes()).next()?;
         Some(Self {
@@ -110,9 +101,17 @@ pub(crate) struct WithInPlace {
 }
 
 impl WithInPlace {
-    pub(crate) fn around(warehouse: Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore> {
+    pub(crate) fn around(warehouse: Arc<dyn ObjectStore>) -> Arc<Self> {
         let outside = Stores::default();
         Arc::new(Self { warehouse, outside })
+    }
+
+    pub(crate) async fn find(&self, location: String) -> Result<(InPlaceFile, u64)> {
+        let (store, path) = self.outside.open(&location)?;
+        let meta = store.head(&path).await;
+        let meta = meta.map_err(|error| Error::FailedPrecondition(error.to_string()))?;
+        let version = version(&location, &meta);
+        Ok((InPlaceFile { location, version }, meta.size))
     }
 
     async fn read(&self, file: InPlaceFile, options: GetOptions) -> Result<GetResult, String> {

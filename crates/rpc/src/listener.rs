@@ -1,11 +1,10 @@
 //! The server's end of the network: what it takes to listen, health, reflection and shutdown.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, lookup_host};
-use tokio::sync::watch;
+use tokio_rustls::rustls::ServerConfig;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
@@ -13,13 +12,12 @@ use tonic_health::ServingStatus;
 use tonic_reflection::server::Builder as Reflection;
 
 use crate::auth::Tokens;
+use crate::follow::Followed;
 use crate::gate::Gate;
 use crate::network::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
-use crate::{Error, Result, ServerTls, TokenSources, describe_error};
+use crate::{Error, Result, ServerTls, TokenSources, describe_error, tls};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
-const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(1);
 
 /// Long, as a client's program may keep its network thread busy.
 const PING_TIME: Duration = Duration::from_secs(60);
@@ -38,8 +36,9 @@ pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     server: Server,
-    protection: Protection,
-    tokens: Option<Tokens>,
+    tokens: Option<Followed<Tokens>>,
+    tls: Option<Followed<ServerConfig>>,
+    needs_certificate: bool,
     services: Vec<&'static str>,
 }
 
@@ -59,20 +58,25 @@ impl Listener {
                 ))
             })?
             .collect();
-        let tokens = protection.tokens.load()?;
+        let tokens = protection.tokens.follow()?;
         if !candidates.iter().all(|address| address.ip().is_loopback()) {
             let is_encrypted = protection.tls.is_some() || protection.tls_by_mesh;
             check_exposure(address, tokens.is_some(), is_encrypted)?;
         }
-        let server = server(protection.tls.as_ref())?;
+        let tls = protection.tls.as_ref().map(ServerTls::follow).transpose()?;
         let failed = |error| Error::Unavailable(format!("cannot listen on {address}: {error}"));
         let socket = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
         let listener = Self {
             address: socket.local_addr().map_err(failed)?,
             socket,
-            server,
-            protection,
+            server: Server::builder()
+                .accept_http1(true)
+                .initial_stream_window_size(STREAM_WINDOW_BYTES)
+                .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+                .max_frame_size(FRAME_BYTES),
             tokens,
+            tls,
+            needs_certificate: (protection.tls).is_some_and(|tls| tls.client_authority.is_some()),
             services: Vec::new(),
         };
         Ok(listener.pinging_after(PING_TIME))
@@ -92,7 +96,7 @@ impl Listener {
 
     /// The address that clients connect to: `grpc[+tls]://HOST:PORT`.
     pub fn url(&self) -> String {
-        let tls = self.protection.tls.as_ref().map_or("", |_| "+tls");
+        let tls = self.tls.as_ref().map_or("", |_| "+tls");
         format!("grpc{tls}://{}", self.address)
     }
 
@@ -111,18 +115,29 @@ impl Listener {
                 reporter.clear_service_status(name).await;
             }
         };
-        let tls = self.protection.tls.as_ref();
         let gate = Gate {
             routes: with_reflection(routes.add_service(health), &self.services)?.prepare(),
-            needs_certificate: tls.is_some_and(|tls| tls.client_authority.is_some()),
-            tokens: (self.tokens).map(|tokens| follow(self.protection.tokens.clone(), tokens)),
+            needs_certificate: self.needs_certificate,
+            tokens: self.tokens,
         };
         // The builder's own `tcp_nodelay` does not reach a listener that is handed to it.
         let incoming = TcpIncoming::from(self.socket).with_nodelay(Some(true));
-        (self.server)
-            .serve_with_incoming_shutdown(gate, incoming, shutdown)
-            .await
-            .map_err(|error| Error::Internal(describe_error(&error)))
+        let served = match self.tls {
+            None => {
+                (self
+                    .server
+                    .serve_with_incoming_shutdown(gate, incoming, shutdown))
+                .await
+            }
+            Some(config) => {
+                let incoming = tls::accept(incoming, config);
+                (self
+                    .server
+                    .serve_with_incoming_shutdown(gate, incoming, shutdown))
+                .await
+            }
+        };
+        served.map_err(|error| Error::Internal(describe_error(&error)))
     }
 }
 
@@ -140,23 +155,6 @@ fn check_exposure(address: &str, has_tokens: bool, is_encrypted: bool) -> Result
     )))
 }
 
-fn server(tls: Option<&ServerTls>) -> Result<Server> {
-    let server = Server::builder()
-        .accept_http1(true)
-        .initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_frame_size(FRAME_BYTES);
-    let Some(tls) = tls else { return Ok(server) };
-    server.tls_config(tls.config()?).map_err(|error| {
-        Error::InvalidArgument(format!(
-            "cannot serve TLS with {} and {}: {}",
-            tls.identity.certificate.display(),
-            tls.identity.key.display(),
-            describe_error(&error)
-        ))
-    })
-}
-
 fn with_reflection(routes: Routes, services: &[&str]) -> Result<Routes> {
     let reflection = || {
         let described = (services.iter().copied()).filter(|name| name.starts_with("quadlake."));
@@ -170,31 +168,6 @@ fn with_reflection(routes: Routes, services: &[&str]) -> Result<Routes> {
     Ok(routes
         .add_service(reflection().build_v1().map_err(failed)?)
         .add_service(reflection().build_v1alpha().map_err(failed)?))
-}
-
-/// Keeps the tokens up with their file, so that one can be added or revoked without a restart.
-fn follow(sources: TokenSources, tokens: Tokens) -> watch::Receiver<Arc<Tokens>> {
-    let (latest, receiver) = watch::channel(Arc::new(tokens));
-    if sources.file.is_some() {
-        std::thread::spawn(move || {
-            let mut last_error = None;
-            while !latest.is_closed() {
-                std::thread::sleep(REREAD_TOKENS_EVERY);
-                match sources.load() {
-                    Ok(tokens) => {
-                        latest.send_replace(Arc::new(tokens.unwrap_or_default()));
-                        last_error = None;
-                    }
-                    Err(error) if last_error.as_ref() == Some(&error) => {}
-                    Err(error) => {
-                        tracing::error!(%error, "the tokens stay as they were");
-                        last_error = Some(error);
-                    }
-                }
-            }
-        });
-    }
-    receiver
 }
 
 #[cfg(test)]

@@ -13,7 +13,8 @@ use url::{Host, Url};
 
 use crate::auth::policy;
 use crate::gate::{ON_BEHALF_OF, on_behalf_of};
-use crate::{Caller, Error, Outbound, Result, describe_error, telemetry, tls};
+use crate::tls::Connector;
+use crate::{Caller, Error, Outbound, Result, describe_error, telemetry};
 
 /// How much of one stream may be in flight. HTTP/2's default of 64 KiB stalls record batches.
 pub(crate) const STREAM_WINDOW_BYTES: u32 = 8 << 20;
@@ -39,12 +40,22 @@ impl NetworkChannel {
     /// Connects to `grpc[+tls]://HOST:PORT` at the first call, and again whenever the connection is
     /// lost. The server's certificate must be for `tls_name`, or without one for the host.
     pub fn lazy(address: &str, tls_name: Option<&str>) -> Result<Self> {
-        let channel = endpoint(address, tls_name, Outbound::get())?.connect_lazy();
+        let channel = match endpoint(address, tls_name, Outbound::get())? {
+            (endpoint, None) => endpoint.connect_lazy(),
+            (endpoint, Some(name)) => endpoint.connect_with_connector_lazy(Connector::new(&name)?),
+        };
         Self::new(channel, address)
     }
 
     pub(crate) async fn connect(address: &str) -> Result<Self> {
-        let channel = endpoint(address, None, Outbound::get())?.connect().await;
+        let channel = match endpoint(address, None, Outbound::get())? {
+            (endpoint, None) => endpoint.connect().await,
+            (endpoint, Some(name)) => {
+                endpoint
+                    .connect_with_connector(Connector::new(&name)?)
+                    .await
+            }
+        };
         Self::new(channel.map_err(|e| unreachable(address, &e))?, address)
     }
 
@@ -97,7 +108,12 @@ pub(crate) fn unreachable(address: &str, cause: &dyn std::error::Error) -> Error
     Error::Unavailable(format!("cannot reach {address}: {cause}"))
 }
 
-fn endpoint(address: &str, tls_name: Option<&str>, outbound: &Outbound) -> Result<Endpoint> {
+/// With TLS, also the name that the server's certificate must be for.
+fn endpoint(
+    address: &str,
+    tls_name: Option<&str>,
+    outbound: &Outbound,
+) -> Result<(Endpoint, Option<String>)> {
     let invalid = || {
         Error::InvalidArgument(format!(
             "{address:?} is not an address of the form grpc://HOST:PORT or grpc+tls://HOST:PORT"
@@ -107,37 +123,30 @@ fn endpoint(address: &str, tls_name: Option<&str>, outbound: &Outbound) -> Resul
     let (Some(host), Some(port), "" | "/") = (url.host_str(), url.port(), url.path()) else {
         return Err(invalid());
     };
-    let at = |scheme| Endpoint::from_shared(format!("{scheme}://{host}:{port}"));
-    let endpoint = match url.scheme() {
+    let (scheme, tls_name) = match url.scheme() {
         "grpc" if outbound.token.is_some() && !outbound.tls_by_mesh && !is_loopback(host) => {
             return Err(Error::InvalidArgument(format!(
                 "refusing to send a token to {address} in the clear: use grpc+tls://, or \
                  --tls-by-mesh if a service mesh encrypts the connection"
             )));
         }
-        "grpc" => at("http").map_err(|_| invalid())?,
-        "grpc+tls" => {
-            let (authority, identity) = (outbound.authority.as_deref(), outbound.identity.as_ref());
-            let mut config = tls::client_config(authority, identity)?;
-            if let Some(name) = tls_name {
-                config = config.domain_name(name);
-            }
-            let endpoint = at("https").map_err(|_| invalid())?;
-            endpoint.tls_config(config).map_err(|error| {
-                let cause = describe_error(&error);
-                Error::InvalidArgument(format!("cannot set up TLS for {address}: {cause}"))
-            })?
-        }
+        "grpc" => ("http", None),
+        "grpc+tls" => ("https", Some(tls_name.unwrap_or(host).to_owned())),
         _ => return Err(invalid()),
     };
-    Ok(endpoint
+    let origin = format!("{scheme}://{host}:{port}").parse();
+    // To tonic every connection is plain, since TLS is the connector's work.
+    let endpoint = Endpoint::from_shared(format!("http://{host}:{port}"))
+        .map_err(|_| invalid())?
+        .origin(origin.map_err(|_| invalid())?)
         .tcp_nodelay(true)
         .connect_timeout(CONNECT_TIMEOUT)
         .http2_keep_alive_interval(PING_AFTER)
         .keep_alive_timeout(PING_TIMEOUT)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_frame_size(FRAME_BYTES))
+        .max_frame_size(FRAME_BYTES);
+    Ok((endpoint, tls_name))
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -63,18 +63,19 @@ fn is_delimiter(character: char) -> bool {
 fn redact_word(text: &str) -> String {
     let mut word = text.to_owned();
     let url = text.trim_end_matches(is_delimiter);
-    let Some(start) = url.find("://").map(|at| at + "://".len()) else {
+    if !url.contains("://") {
         // PostgreSQL's other notation: `host=db password=...`.
         if let Some(at) = url.to_ascii_lowercase().find("password=") {
             word.replace_range(at + "password=".len()..url.len(), MASK);
         }
         return word;
-    };
+    }
     for secret in secret_parameters(url).into_iter().rev() {
         word.replace_range(secret, MASK);
     }
     // Up to the last `@`, as people leave `/` and `@` in a password unescaped.
-    if let Some(end) = word.rfind('@').filter(|&end| end > start)
+    if let Some(start) = word.find("://").map(|at| at + "://".len())
+        && let Some(end) = word.rfind('@').filter(|&end| end > start)
         && let Some(colon) = word[start..end].find(':')
         && !word[start..start + colon].contains('/')
     {
@@ -110,6 +111,8 @@ mod tests {
                 "at postgres://u:***@h:1/d: no",
             ),
             ("host=h password=pw user=u", "host=h password=*** user=u"),
+            ("a?token=xxxx://b&c=é@", "a?token=***&c=é@"),
+            ("a?sig=x&to=b://u:pw@h", "a?sig=***&to=b://u:***@h"),
             ("'postgres://u:p/é@w?@h/d'", "'postgres://u:***@h/d'"),
             (
                 r#"\"x://h/d?user=u&password=pw&a=b&sig=s%3D\" z"#,

@@ -12,7 +12,8 @@ use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use url::Url;
 
-use crate::{Error, Result, open_url};
+use crate::in_place::WithInPlace;
+use crate::{Error, InPlaceFile, Result, open_url};
 
 /// The object that names the warehouse's catalog.
 const CATALOG_ID_OBJECT: &str = "catalog.id";
@@ -63,7 +64,7 @@ impl fmt::Display for Location {
 #[derive(Debug, Clone)]
 pub struct Warehouse {
     location: Location,
-    store: Arc<dyn ObjectStore>,
+    store: Arc<WithInPlace>,
 }
 
 impl Warehouse {
@@ -89,7 +90,7 @@ impl Warehouse {
                 Arc::new(PrefixStore::new(store, prefix))
             }
         };
-        let store = crate::in_place::WithInPlace::around(store);
+        let store = WithInPlace::around(store);
         let location = location.clone();
         Ok(Self { location, store })
     }
@@ -100,7 +101,12 @@ impl Warehouse {
 
     /// The store, rooted at the warehouse: the catalog's paths are paths in it.
     pub fn store(&self) -> Arc<dyn ObjectStore> {
-        Arc::clone(&self.store)
+        self.store.clone()
+    }
+
+    /// A file outside the warehouse as it is now, and its size.
+    pub async fn find_in_place(&self, location: String) -> Result<(InPlaceFile, u64)> {
+        self.store.find(location).await
     }
 
     /// The id of the catalog that the warehouse belongs to, if one has claimed it.
@@ -133,6 +139,10 @@ impl Warehouse {
 
     /// Binds an unclaimed warehouse to a catalog for good, and then acts as [`Self::check`].
     pub async fn claim(&self, catalog_id: &str) -> Result<()> {
+        // A service that only reads may have no right to write.
+        if self.catalog_id().await?.is_some() {
+            return self.check(catalog_id).await;
+        }
         let path = Path::from(CATALOG_ID_OBJECT);
         let content = format!("{catalog_id}\n").into();
         match self

@@ -44,7 +44,7 @@ pub enum Error {
     ExpiredMeanwhile,
     #[error("the database gave no answer in {} s", .0.as_secs())]
     TimedOut(Duration),
-    #[error("the database takes no connections")]
+    #[error("the database takes no connections, or is a standby")]
     Unreachable,
     #[error("{0}")]
     InvalidRequest(String),
@@ -71,8 +71,9 @@ impl Error {
     /// Whether the same call may succeed a moment later.
     pub(crate) fn is_passing(&self) -> bool {
         // PostgreSQL's codes for a lost connection, a shutdown, a start, too many clients, a
-        // serialization failure and a deadlock. SQLite's codes are shorter.
-        const CODES: [&str; 5] = ["08", "57P", "53300", "40001", "40P01"];
+        // serialization failure, a deadlock, and the time limits on an idle transaction and on the
+        // wait for a lock. SQLite's codes are shorter.
+        const CODES: [&str; 7] = ["08", "57P", "53300", "40001", "40P01", "25P03", "55P03"];
         match self {
             Self::Unreachable | Self::ExpiredMeanwhile | Self::TimedOut(_) => true,
             Self::Database(sqlx::Error::Io(_)) => true,

@@ -19,8 +19,14 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 
 /// Whatever the server's defaults, a commit must see the one before it and be on disk when it
-/// returns, and a frozen process must not keep the lock.
+/// returns, and a frozen process must not keep the lock. A standby, where a name may lead for a
+/// while after a failover, would give old answers and refuse writes for as long as the pool kept it.
 const SET_UP_SESSION: &str = "
+    DO $$ BEGIN
+        IF pg_is_in_recovery() THEN
+            RAISE 'this server is a standby, and the catalog needs the primary';
+        END IF;
+    END $$;
     SET search_path = quadlake;
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '30s';

@@ -64,6 +64,12 @@ impl From<object_store::Error> for Failure {
     }
 }
 
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        Self(Error::from_store(&error).unwrap_or_else(|| Error::Internal(error.to_string())))
+    }
+}
+
 macro_rules! internal {
     ($($cause:ty),*) => {$(
         impl From<$cause> for Failure {
@@ -75,7 +81,6 @@ macro_rules! internal {
 }
 
 internal!(
-    ReadError,
     arrow::error::ArrowError,
     object_store::path::Error,
     std::io::Error,

@@ -4,9 +4,11 @@
 //! run again: a record goes only after its object.
 
 use std::collections::{BTreeSet, HashSet};
+use std::future::ready;
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use object_store::ObjectMeta;
 use object_store::path::Path;
 use quadlake_rpc::v1::{self, VacuumResponse};
 use quadlake_rpc::{
@@ -140,15 +142,16 @@ impl IngestService {
         let prefix = table_prefix(table)?;
         // The local store hides the files of uploads that were cut off.
         let Location::Directory(root) = self.warehouse.location() else {
-            let objects = self
-                .warehouse
-                .store()
-                .list(Some(&prefix))
-                .map_ok(|meta| Found {
-                    name: meta.location.as_ref()[table.len() + 1..].to_owned(),
+            // Some tools mark a folder with an object of the folder's own name, which is none of these.
+            let within = |meta: ObjectMeta| {
+                let name = meta.location.as_ref().get(table.len() + 1..);
+                ready(Ok(name.map(|name| Found {
+                    name: name.to_owned(),
                     bytes: meta.size,
-                });
-            return Ok(objects.try_collect().await?);
+                })))
+            };
+            let objects = self.warehouse.store().list(Some(&prefix));
+            return Ok(objects.try_filter_map(within).try_collect().await?);
         };
         let folder = root.join(table);
         let list = move || {

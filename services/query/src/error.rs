@@ -59,29 +59,24 @@ pub(crate) fn from_engine(error: impl Into<DataFusionError>) -> Error {
 
 /// Classifies an error that the engine only carried.
 fn from_cause(error: &(dyn StdError + 'static)) -> Error {
-    for cause in std::iter::successors(Some(error), |&cause| cause.source()) {
+    let causes = || std::iter::successors(Some(error), |&cause| cause.source());
+    for cause in causes() {
         if let Some(known) = cause.downcast_ref::<Error>() {
             return known.clone();
         }
         if let Some(status) = cause.downcast_ref::<Status>() {
             return status.clone().into();
         }
-        match cause.downcast_ref() {
-            // Asking again would not help.
-            Some(
-                object_store::Error::NotFound { .. } | object_store::Error::Precondition { .. },
-            ) => {
-                return Error::FailedPrecondition(describe_error(error));
-            }
-            Some(_) => return Error::Unavailable(describe_error(error)),
-            None => {}
-        }
-        if cause.is::<std::io::Error>()
+    }
+    if let Some(error) = Error::from_store(error) {
+        return error;
+    }
+    if causes().any(|cause| {
+        cause.is::<std::io::Error>()
             || cause.is::<parquet::errors::ParquetError>()
             || cause.is::<tokio::task::JoinError>()
-        {
-            return Error::Internal(describe_error(error));
-        }
+    }) {
+        return Error::Internal(describe_error(error));
     }
     // What is left comes from functions, about their arguments.
     Error::InvalidArgument(describe_error(error))

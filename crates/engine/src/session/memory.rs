@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use sysinfo::{MemoryRefreshKind, System};
+use quadlake_rpc::total_memory;
 
 /// The rest is for batches in flight, loads and the operating system's page cache.
 const DEFAULT_SHARE: f64 = 0.6;
@@ -29,12 +29,4 @@ pub fn cache_bytes(memory_limit: Option<usize>) -> usize {
 
 fn limit(memory_limit: Option<usize>) -> usize {
     memory_limit.unwrap_or_else(|| (total_memory() as f64 * DEFAULT_SHARE) as usize)
-}
-
-fn total_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    system
-        .cgroup_limits()
-        .map_or(system.total_memory(), |limits| limits.total_memory)
 }

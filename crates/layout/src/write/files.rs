@@ -26,7 +26,12 @@ pub(super) const ROW_GROUPS_PER_FILE: usize = 64;
 /// A file is closed once it has passed this size, which bounds what changing one row copies.
 const FILE_BYTES: usize = 16 << 20;
 
-/// Parts of one file that are uploaded at once; each holds 10 MB.
+/// A file of up to this size goes up in one request, so that a writer which is killed leaves no
+/// parts behind: a store does not list those.
+const WHOLE_UPLOAD_BYTES: usize = 2 * FILE_BYTES;
+
+/// The parts of a file of any size.
+const PART_BYTES: usize = 10 << 20;
 const PARTS_IN_FLIGHT: usize = 4;
 
 /// Its methods, and dropping it after a row group, block: they belong on the writer's thread.
@@ -88,12 +93,11 @@ impl FileSink {
         contents: &[Contents],
         write: impl FnOnce(&mut SerializedRowGroupWriter<Vec<u8>>) -> Result<()>,
     ) -> Result<()> {
-        let file = match &mut self.open {
+        let file = match self.open.take() {
             Some(file) => file,
-            None => self
-                .open
-                .insert(OpenFile::new(&self.store, &self.prefix, &self.schema)?),
+            None => self.new_file()?,
         };
+        let file = self.open.insert(file);
         file.append(summary, contents, write)?;
         self.runtime.block_on(file.upload_encoded())?;
         let is_full = file.row_groups.len() == ROW_GROUPS_PER_FILE
@@ -107,7 +111,7 @@ impl FileSink {
     /// Makes all files durable, and hands them over unless nobody is left to take them.
     pub fn finish(mut self, is_cancelled: impl Fn() -> bool) -> Result<Vec<FileSummary>> {
         if self.one_file && self.open.is_none() {
-            self.open = Some(OpenFile::new(&self.store, &self.prefix, &self.schema)?);
+            self.open = Some(self.new_file()?);
         }
         self.close_file()?;
         self.wait_for_completion()?;
@@ -115,6 +119,14 @@ impl FileSink {
             return Err(WriteError::Cancelled);
         }
         Ok(std::mem::take(&mut self.closed))
+    }
+
+    fn new_file(&self) -> Result<OpenFile> {
+        let part_bytes = match self.one_file {
+            true => PART_BYTES,
+            false => WHOLE_UPLOAD_BYTES,
+        };
+        OpenFile::new(&self.store, &self.prefix, &self.schema, part_bytes)
     }
 
     fn close_file(&mut self) -> Result<()> {
@@ -164,7 +176,12 @@ impl Drop for FileSink {
 }
 
 impl OpenFile {
-    fn new(store: &Arc<dyn ObjectStore>, prefix: &Path, schema: &FileSchema) -> Result<Self> {
+    fn new(
+        store: &Arc<dyn ObjectStore>,
+        prefix: &Path,
+        schema: &FileSchema,
+        part_bytes: usize,
+    ) -> Result<Self> {
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
         let name = format!("{:016x}{:016x}.parquet", high ^ low, schema.name_tag);
         let path = prefix.clone().join(name);
@@ -175,7 +192,7 @@ impl OpenFile {
         let root = schema.parquet.root_schema_ptr();
         Ok(Self {
             encoder: SerializedFileWriter::new(Vec::new(), root, Arc::new(properties))?,
-            upload: BufWriter::new(store.clone(), path.clone())
+            upload: BufWriter::with_capacity(store.clone(), path.clone(), part_bytes)
                 .with_max_concurrency(PARTS_IN_FLIGHT),
             path,
             row_groups: Vec::new(),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 
 use super::Caller;
+use crate::follow::{Followed, follow};
 use crate::{Error, Result, Secret};
 
 const MIN_TOKEN_BYTES: usize = 16;
@@ -25,10 +26,16 @@ pub struct TokenSources {
 }
 
 impl TokenSources {
-    pub(crate) fn load(&self) -> Result<Option<Tokens>> {
+    /// Keeps the tokens up with their file, so that one can be added or revoked without a restart.
+    pub(crate) fn follow(&self) -> Result<Option<Followed<Tokens>>> {
         if self.file.is_none() && self.list.is_none() && self.service.is_none() {
             return Ok(None);
         }
+        let (files, sources) = (Vec::from_iter(self.file.clone()), self.clone());
+        follow("tokens", files, move || sources.load()).map(Some)
+    }
+
+    fn load(&self) -> Result<Tokens> {
         let mut tokens = Tokens::default();
         if let Some(path) = &self.file {
             let text = std::fs::read_to_string(path).map_err(|error| {
@@ -47,7 +54,7 @@ impl TokenSources {
             let added = tokens.add("service", token, "admin");
             added.map_err(|cause| Error::InvalidArgument(format!("--token: {cause}")))?;
         }
-        Ok(Some(tokens))
+        Ok(tokens)
     }
 }
 
@@ -120,7 +127,7 @@ mod tests {
             list: None,
             service: Some(TOKEN.into()),
         };
-        let tokens = sources.load().unwrap().unwrap();
+        let tokens = sources.load().unwrap();
         let caller = tokens.find(TOKEN.as_bytes()).unwrap();
         assert!(caller.may(Right::Read, "t") && !caller.is_admin());
         assert!(tokens.find(&TOKEN.as_bytes()[1..]).is_none());

@@ -130,7 +130,7 @@ impl IngestService {
         stored_columns: usize,
     ) -> Result<v1::NewFile> {
         let refuse = |cause: String| Failure::invalid(format!("{name}: {cause}"));
-        let (file, bytes) = InPlaceFile::find(location(&name)?).await?;
+        let (file, bytes) = self.warehouse.find_in_place(location(&name)?).await?;
         let path = file.to_path();
         let read = self.read_footer(&path, bytes).await;
         let (footer, footer_length) = read.map_err(|Failure(error)| refuse(error.to_string()))?;
