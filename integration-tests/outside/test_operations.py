@@ -2,6 +2,7 @@
 
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
@@ -48,6 +49,39 @@ def test_a_full_server_refuses_until_a_client_hangs_up(cluster: Cluster) -> None
         wait_until(lambda: server.metric(RUNNING) == 1, "the place to be freed")
         assert server.sql("SELECT 1") == [(1,)]
         streams[1].cancel()
+
+
+def test_a_large_load_waits_for_a_place_and_a_small_one_does_not(cluster: Cluster) -> None:
+    server, rows = cluster.serve("all", "--max-loads", "1"), grid_table()
+    warehouse = cluster.folder / "quadlake-data"
+    with server.flight() as client, ThreadPoolExecutor() as threads:
+        writer, _ = client.do_put(flight.FlightDescriptor.for_path("first"), rows.schema)
+        with writer:
+            writer.write_table(rows)
+            wait_until((warehouse / "first").exists, "the first load to begin")
+            second = threads.submit(server.put, "second", rows)
+            wait_until(lambda: server.metric("quadlake_waiting_loads") == 1, "the second load")
+            server.put("small", rows.take([0]))
+            assert not (warehouse / "second").exists()
+        second.result()
+    assert server.sql("SELECT count(*) FROM first JOIN second USING (id)") == [(rows.num_rows,)]
+
+
+def test_a_broadcast_side_is_held_to_the_workers_limit(cluster: Cluster) -> None:
+    (cluster.folder / "quadlake-data").mkdir()
+    workers = ",".join(cluster.serve("worker", "--memory-limit", "64MB").url for _ in range(2))
+    server = cluster.serve("all", "--workers", workers, "--workers-from", "1B")
+    server.put("grid", grid_table())
+
+    def join(width: int) -> str:
+        side = f"SELECT geometry, repeat(name, {width}) AS text FROM grid WHERE random() < 2"
+        pairs = f"({side}) a RIGHT JOIN grid b ON ST_Intersects(a.geometry, b.geometry)"
+        return f"SELECT count(*), max(length(text || b.name)) FROM {pairs}"
+
+    assert "NetworkBroadcastExec" in str(server.sql(f"EXPLAIN {join(1)}"))
+    with pytest.raises((dbapi.Error, OSError), match="--memory-limit.*broadcast side"):
+        server.sql(join(300))
+    assert server.sql(join(1)) == [(90_000, 12)]
 
 
 def test_a_large_message_is_refused(cluster: Cluster) -> None:

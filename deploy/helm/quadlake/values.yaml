@@ -45,7 +45,7 @@ podLabels: {}
 spillSize: 20Gi
 
 # Each role also takes env, nodeSelector, tolerations and affinity. Query nodes and workers plan
-# for 60% of their memory limit.
+# for 60% of their memory limit, and the ingest service's sorts for a third.
 catalog:
   replicas: 2
   resources:
@@ -56,9 +56,6 @@ ingest:
   replicas: 2
   # URL prefixes that clients may have the service load from.
   allowSource: []
-  env:
-    # Here the limit is for each load, so the pod has room for about six large ones at once.
-    QUADLAKE_MEMORY_LIMIT: 512MB
   resources:
     requests: { cpu: "1", memory: 4Gi }
     limits: { memory: 4Gi }

@@ -93,8 +93,13 @@ impl IngestService {
 
     async fn serve_lane(self, lane: Lane) {
         while !self.queues.close_if_empty(&lane) {
+            // An append needs little more than the rows that are here already.
+            let service = match lane.1 {
+                CommitMode::Upsert => self.with_share(),
+                _ => self.clone(),
+            };
             // On a task of its own, a group that panics fails alone.
-            let _ = tokio::spawn(self.clone().write_next_group(lane.clone())).await;
+            let _ = tokio::spawn(service.write_next_group(lane.clone())).await;
         }
     }
 

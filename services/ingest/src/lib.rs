@@ -19,6 +19,7 @@ mod periods;
 mod removal;
 mod service;
 mod settings;
+mod shares;
 mod snapshot;
 mod summary;
 mod target;

@@ -140,7 +140,10 @@ impl IngestService {
         let total_rows = input.rows();
         let batches = client.counting(input.read(&read_as, &target.whose())?, total_rows);
         if matches!(target.mode, CommitMode::Update | CommitMode::Delete) {
-            return self.change_rows(options, &target, batches, &client).await;
+            let service = client.waits_for(self.admitted()).await?;
+            return service
+                .change_rows(options, &target, batches, &client)
+                .await;
         }
         let schema = Arc::clone(&target.schema);
         let mut batches = batches.map(move |batch| complete(&batch?, &schema)).boxed();
@@ -155,12 +158,13 @@ impl IngestService {
             return client.waits_for(shared).await;
         }
         let batches = stream::iter(first).map(Ok).chain(batches).boxed();
+        let service = client.waits_for(self.admitted()).await?;
         let lease = self.lease(&target.name).await?;
         let outcome = async {
-            let staged = self.stage(&lease, &target, batches, Some(client.callback()));
+            let staged = service.stage(&lease, &target, batches, Some(client.callback()));
             let staged = client.waits_for(staged).await?;
             let receipts = Vec::from_iter(receipt(options.request_id.as_ref(), staged.rows()));
-            self.publish(&lease, &target, staged, receipts).await
+            service.publish(&lease, &target, staged, receipts).await
         };
         let outcome = outcome.await;
         lease.end(outcome).await

@@ -18,6 +18,7 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::Access;
 use crate::failure::Failure;
 use crate::group::Queues;
+use crate::shares::{Share, Shares};
 use crate::snapshot::TableSlot;
 
 /// For the footers and key columns that upserts read again and again.
@@ -28,7 +29,7 @@ type Reply<T> = Result<Response<T>, Status>;
 /// What the operator decides.
 #[derive(Debug, Clone)]
 pub struct IngestConfig {
-    /// The bytes of rows that one load may hold; past them its sort spills to disk.
+    /// The bytes of rows that loads may hold; past them their sorts spill to disk.
     pub memory_limit: Option<usize>,
     /// The sources that clients may have the service read.
     pub access: Access,
@@ -43,6 +44,10 @@ pub struct IngestService {
     pub(crate) reader: Arc<Reader>,
     pub(crate) queues: Arc<Queues>,
     pub(crate) tables: Arc<Mutex<HashMap<String, Arc<TableSlot>>>>,
+    /// Absent where there is one write at a time, which has the whole limit.
+    pub(crate) shares: Option<Arc<Shares>>,
+    /// That of the write which this clone works for.
+    pub(crate) share: Option<Arc<Share>>,
 }
 
 impl IngestService {
@@ -51,6 +56,8 @@ impl IngestService {
             reader: Arc::new(Reader::new(warehouse.store(), CACHE_BYTES)),
             queues: Arc::default(),
             tables: Arc::default(),
+            shares: None,
+            share: None,
             catalog,
             warehouse,
             config,

@@ -71,10 +71,6 @@ pub(crate) fn settle(
 }
 
 impl IngestService {
-    pub(crate) fn memory_limit(&self) -> usize {
-        (self.config.memory_limit).unwrap_or(WriteOptions::default().memory_limit)
-    }
-
     pub(crate) fn write_options(
         &self,
         sort_by: Option<&String>,

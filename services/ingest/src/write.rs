@@ -132,7 +132,7 @@ impl IngestService {
         progress: Option<ProgressCallback>,
     ) -> Result<Staged> {
         let key = (target.settings.key.as_ref()).filter(|_| target.mode == CommitMode::Upsert);
-        let mut keys = key.map(|key| KeyCollector::new(key, self.memory_limit()));
+        let mut keys = key.map(|key| KeyCollector::new(key, self.whole_limit()));
         let collect = |batch| {
             let collected = keys.as_mut().map_or(Ok(()), |keys| keys.add(&batch));
             std::future::ready(collected.map(|()| batch))

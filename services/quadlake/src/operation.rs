@@ -25,6 +25,10 @@ pub struct Operation {
     #[arg(long, env = "QUADLAKE_MAX_QUERIES", value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u16).range(1..))]
     max_queries: u16,
 
+    /// Run so many large loads at once, which share --memory-limit. Another waits for up to 30 seconds
+    #[arg(long, env = "QUADLAKE_MAX_LOADS", value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_loads: u16,
+
     /// Refuse a larger message from a client
     #[arg(long, env = "QUADLAKE_MAX_MESSAGE_SIZE", value_name = "SIZE", default_value = "1GiB", value_parser = parse_message_size)]
     max_message_size: usize,

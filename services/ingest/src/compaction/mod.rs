@@ -151,7 +151,8 @@ impl IngestService {
         let lease = self.lease(&table.name).await?;
         let outcome = async {
             let rows = self.read_rows(schema, old, &Default::default());
-            let options = snapshot.write_options(self, lease.id);
+            let service = self.with_share();
+            let options = snapshot.write_options(&service, lease.id);
             let mut files =
                 (self.write_files(&lease, schema, snapshot.periods()?, options, rows)).await?;
             if rows_of(&files) != old.iter().map(|file| file.rows).sum::<u64>() {

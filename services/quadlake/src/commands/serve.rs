@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use clap::{ArgMatches, Args, ValueEnum};
 use quadlake_catalog::Catalog;
 use quadlake_ingest::{Access, IngestService};
@@ -53,7 +54,7 @@ pub struct Serve {
     allow_source: Vec<String>,
 
     /// Do not compact tables in the background
-    #[arg(long, env = "QUADLAKE_NO_COMPACTION")]
+    #[arg(long, env = "QUADLAKE_NO_COMPACTION", value_parser = BoolishValueParser::new())]
     no_compaction: bool,
 
     /// Run large queries on these workers: each is grpc://HOST:PORT, or dns://NAME:PORT for all
@@ -116,6 +117,9 @@ impl Serve {
             let for_queries = ["workers", "workers_from", "query_timeout", "max_queries"];
             refuse_flags(matches, &for_queries, "in this role")?;
         }
+        if !matches!(self.role, Role::All | Role::Ingest) {
+            refuse_flags(matches, &["max_loads"], "in this role")?;
+        }
         refuse_flags(matches, &["server"], "on a server; its address is --listen")?;
         refuse_flags(matches, unused, "in this role")
     }
@@ -148,6 +152,7 @@ impl Serve {
             Access::Under(self.allow_source.clone()),
             settings.memory_limit,
         );
+        let service = service.sharing_memory(self.operation.max_loads.into());
         let ingest = || storage.ingest_routes(service.clone());
         if matches!(self.role, Role::All | Role::Ingest) && !self.no_compaction {
             tokio::spawn(service.clone().compact_in_background());
