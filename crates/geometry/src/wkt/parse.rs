@@ -31,7 +31,8 @@ impl<'a> Parser<'a> {
         let mut srid = None;
         if self.accept("SRID") {
             self.expect("=", "'='")?;
-            srid = Some(self.value("an SRID")?);
+            let before = *self;
+            srid = Some(self.take().parse().map_err(|_| before.error("an SRID"))?);
             self.expect(";", "';'")?;
         }
         self.geometry(out, None, 0)?;
@@ -68,6 +69,13 @@ impl<'a> Parser<'a> {
 
     /// Takes a type and its tag, which may be joined as in `POINTM`.
     fn kind(&mut self) -> Option<(Kind, Option<Dimensions>)> {
+        if !self
+            .rest
+            .trim_ascii_start()
+            .starts_with(char::is_alphabetic)
+        {
+            return None;
+        }
         let word = self.peek();
         let (kind, tagged) = Kind::ALL.into_iter().find_map(|kind| {
             let (name, suffix) = word.split_at_checked(kind.name().len())?;
@@ -90,8 +98,7 @@ impl<'a> Parser<'a> {
                 return tagged;
             }
             let mut ordinates = 0;
-            while self.peek().parse::<f64>().is_ok() {
-                self.take();
+            while self.number().is_some() {
                 ordinates += 1;
             }
             match ordinates {
@@ -126,7 +133,7 @@ impl<'a> Parser<'a> {
         match (kind, kind.part_kind()) {
             (_, Some(part)) => self.list(out, |parser, out| {
                 // The points of a multipoint need no brackets of their own.
-                if part == Kind::Point && parser.peek().parse::<f64>().is_ok() {
+                if part == Kind::Point && { *parser }.number().is_some() {
                     Writer::new(out, dimensions).header(part);
                     return vertex(parser, out);
                 }
@@ -165,7 +172,7 @@ impl<'a> Parser<'a> {
     fn vertex(&mut self, dimensions: Dimensions, out: &mut Vec<u8>) -> Result<(), WktError> {
         let mut ordinate = |present| {
             if present {
-                self.value("a number")
+                self.number().ok_or_else(|| self.error("a number"))
             } else {
                 Ok(f64::NAN)
             }
@@ -180,11 +187,19 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn value<T: std::str::FromStr>(&mut self, expected: &'static str) -> Result<T, WktError> {
-        let before = *self;
-        self.take().parse().map_err(|_| before.error(expected))
+    /// Takes a number, if one is next.
+    #[inline]
+    fn number(&mut self) -> Option<f64> {
+        let rest = self.rest.trim_ascii_start();
+        let (value, length) = lexical_core::parse_partial(rest.as_bytes()).ok()?;
+        let rest = rest.get(length..).filter(|_| length > 0)?;
+        rest.bytes().next().is_none_or(ends_word).then(|| {
+            self.rest = rest;
+            value
+        })
     }
 
+    #[inline]
     fn expect(&mut self, token: &str, expected: &'static str) -> Result<(), WktError> {
         if self.accept(token) {
             Ok(())
@@ -193,13 +208,19 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(always)]
     fn accept(&mut self, token: &str) -> bool {
-        let mut ahead = *self;
-        let found = ahead.take().eq_ignore_ascii_case(token);
-        if found {
-            *self = ahead;
+        let rest = self.rest.trim_ascii_start();
+        match rest.split_at_checked(token.len()) {
+            Some((own, rest))
+                if own.eq_ignore_ascii_case(token)
+                    && (token.len() == 1 || rest.bytes().next().is_none_or(ends_word)) =>
+            {
+                self.rest = rest;
+                true
+            }
+            _ => false,
         }
-        found
     }
 
     fn peek(&self) -> &'a str {
@@ -209,9 +230,6 @@ impl<'a> Parser<'a> {
     /// The next word, number or punctuation mark; empty at the end.
     fn take(&mut self) -> &'a str {
         let rest = self.rest.trim_ascii_start();
-        let ends_word = |byte: u8| {
-            byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b',' | b';' | b'=')
-        };
         let length = rest
             .bytes()
             .position(ends_word)
@@ -228,6 +246,11 @@ impl<'a> Parser<'a> {
             position: read.chars().count() + 1,
         }
     }
+}
+
+#[inline]
+fn ends_word(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b',' | b';' | b'=')
 }
 
 fn tag(word: &str) -> Option<Dimensions> {
