@@ -192,7 +192,22 @@ async fn the_chosen_encoding_is_within_three_percent_of_the_best() {
         ))
     };
     let words = noise.iter().map(|r| format!("kind {}", (r * 50.0) as u8));
+    // Each of so many values comes a few times in a row group, but seldom twice in a page.
+    let names = |count: f64| -> ArrayRef {
+        let name = |r: &f64| {
+            let mut own = StdRng::seed_from_u64((r * count) as u64);
+            format!("{:x} Street", own.random::<u128>())
+        };
+        Arc::new(StringArray::from_iter_values(noise.iter().map(name)))
+    };
     for (column, special) in [
+        (names(1500.0), Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        (names(6000.0), Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        (names(25_000.0), Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        (
+            floats(|r, _| (r * 9000.0).round().sqrt()),
+            Encoding::BYTE_STREAM_SPLIT,
+        ),
         (floats(|r, _| r), Encoding::BYTE_STREAM_SPLIT),
         (
             floats(|r, n| 40.0 + n / 1e4 + r / 1e6),
