@@ -4,31 +4,39 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, NullArray, StringArray,
-    StructArray, UInt64Array,
+    ArrayRef, BinaryBuilder, BooleanArray, Float64Array, Int64Array, ListArray, NullArray,
+    StringArray, StructArray, UInt64Array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use serde_json::Value;
 
 use super::properties::Property;
+use crate::Result;
 
-pub(super) fn build_property(cells: &[Property], data_type: &DataType) -> ArrayRef {
-    if data_type == &DataType::Utf8 {
-        let texts = cells.iter().map(|cell| match cell {
-            Property::Text(own) => Some(Cow::Borrowed(own.as_ref())),
-            Property::Other(value) => text(value),
-        });
-        return Arc::new(texts.collect::<StringArray>());
-    }
-    let values = cells.iter().map(|cell| match cell {
-        Property::Other(value) => value,
-        Property::Text(_) => &Value::Null,
-    });
-    build(&values.collect::<Vec<_>>(), data_type)
+pub(super) fn build_property(cells: &[Property], data_type: &DataType) -> Result<ArrayRef> {
+    let numbers = cells.iter().map(Property::as_number);
+    Ok(match data_type {
+        DataType::Int64 => Arc::new(Int64Array::from_iter(numbers.map(|n| n?.as_i64()))),
+        DataType::Float64 => Arc::new(Float64Array::from_iter(numbers.map(|n| n?.as_f64()))),
+        DataType::Utf8 => {
+            let mut texts = BinaryBuilder::with_capacity(cells.len(), 0);
+            for cell in cells {
+                match cell {
+                    Property::Text(own) => texts.append_value(own),
+                    other => texts.append_option(text(&other.to_value()).as_deref()),
+                }
+            }
+            Arc::new(StringArray::try_from_binary(texts.finish_cloned())?)
+        }
+        _ => {
+            let values = Vec::from_iter(cells.iter().map(Property::to_value));
+            build(&Vec::from_iter(values.iter().map(AsRef::as_ref)), data_type)
+        }
+    })
 }
 
-pub(super) fn build(values: &[&Value], data_type: &DataType) -> ArrayRef {
+fn build(values: &[&Value], data_type: &DataType) -> ArrayRef {
     let each = || values.iter().copied();
     let nulls = || Some(each().map(|value| !value.is_null()).collect());
     match data_type {

@@ -3,12 +3,15 @@
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Deserializer, Value};
 
-use super::feature::{Feature, json_error};
+use super::cursor::json_error;
+use super::feature::Feature;
 use super::lines::{self, RECORD_SEPARATOR};
 use crate::source::{Chunk, MAX_ROW_BYTES};
 use crate::{Error, InputFile, Result};
 
 pub(super) const MAX_CHUNK_ROWS: u64 = 4096;
+/// So that few features are cut by the end of the buffer.
+const READ_AHEAD: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Document {
@@ -125,7 +128,7 @@ pub(super) fn for_each_feature<'a>(
     }
 }
 
-/// Steps through the punctuation of the top two levels, and leaves all values to serde_json.
+/// Steps through the punctuation of the top two levels, and refills its buffer for their values.
 struct Scanner<'a> {
     file: &'a InputFile,
     buffer: Vec<u8>,
@@ -140,8 +143,15 @@ impl Scanner<'_> {
         let mut chunks: Vec<Chunk> = Vec::new();
         self.list(b'[', b']', |scanner| {
             let row = chunks.last().map_or(0, |chunk| chunk.rows.end);
-            let start = scanner.offset();
-            scanner.value::<IgnoredAny>().map_err(|e| e.in_row(row))?;
+            let (start, held) = (scanner.offset(), scanner.buffer.len() - scanner.position);
+            if held < READ_AHEAD && start + (held as u64) < scanner.file.len() {
+                scanner.refill()?;
+            }
+            match Feature::parse(&scanner.buffer[scanner.position..]) {
+                Ok((_, len)) => scanner.position += len,
+                // It goes on past the buffer, or is a bad row, or is no JSON at all.
+                Err(_) => drop(scanner.value::<IgnoredAny>().map_err(|e| e.in_row(row))?),
+            }
             Chunk::add_row(&mut chunks, start..scanner.offset(), MAX_CHUNK_ROWS);
             Ok(())
         })?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
 use quadlake_geometry::crs::Crs;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use super::feature::{Feature, legacy_crs};
 use super::properties::Property;
@@ -28,17 +28,15 @@ pub(super) struct Inference {
 
 impl Inference {
     pub fn observe(&mut self, feature: Feature) -> Result<()> {
-        if !feature.id.is_null() {
-            self.id.get_or_insert_default().observe(&feature.id, 0);
+        if !matches!(feature.id, Property::Null) {
+            self.id
+                .get_or_insert_default()
+                .observe_property(&feature.id);
         }
-        for (position, (key, value)) in feature.properties.0.iter().enumerate() {
-            let kind = self.properties.entry(key, position);
-            match value {
-                Property::Text(_) => *kind = Kind::Text,
-                Property::Other(value) => kind.observe(value, 0),
-            }
+        for (position, (key, value)) in feature.properties.iter().enumerate() {
+            self.properties.entry(key, position).observe_property(value);
         }
-        self.observe_crs(feature.crs.as_ref())?;
+        self.observe_crs(feature.crs.as_deref())?;
         self.check_width()
     }
 
@@ -93,29 +91,30 @@ impl Keys {
 
     fn observe(&mut self, object: &Map<String, Value>, depth: usize) {
         for (position, (key, value)) in object.iter().enumerate() {
-            self.entry(key, position).observe(value, depth);
+            self.entry(key.as_bytes(), position).observe(value, depth);
         }
     }
 
     fn merge(&mut self, later: Self) {
         for (position, (key, kind)) in later.kinds.into_iter().enumerate() {
-            self.entry(&key, position).merge(kind);
+            self.entry(key.as_bytes(), position).merge(kind);
         }
     }
 
     /// Most objects have their keys in one order, so the key's own position is tried first.
     #[inline]
-    pub fn find(&self, key: &str, position: usize) -> Option<usize> {
+    pub fn find(&self, key: &[u8], position: usize) -> Option<usize> {
         match self.kinds.get(position) {
-            Some((own, _)) if own == key => Some(position),
-            _ => self.index.get(key).copied(),
+            Some((own, _)) if own.as_bytes() == key => Some(position),
+            _ => self.index.get(str::from_utf8(key).ok()?).copied(),
         }
     }
 
-    fn entry(&mut self, key: &str, position: usize) -> &mut Kind {
+    fn entry(&mut self, key: &[u8], position: usize) -> &mut Kind {
         let at = self.find(key, position).unwrap_or_else(|| {
-            self.index.insert(key.to_owned(), self.kinds.len());
-            self.kinds.push((key.to_owned(), Kind::Null));
+            let key = String::from_utf8_lossy(key).into_owned();
+            self.index.insert(key.clone(), self.kinds.len());
+            self.kinds.push((key, Kind::Null));
             self.kinds.len() - 1
         });
         &mut self.kinds[at].1
@@ -140,6 +139,26 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    #[inline]
+    fn observe_property(&mut self, property: &Property) {
+        match (&*self, property) {
+            (Self::Text, _) => {}
+            (_, Property::Text(_)) => *self = Self::Text,
+            (_, Property::Number(number)) => self.observe_number(number),
+            (_, other) => self.observe(&other.to_value(), 0),
+        }
+    }
+
+    #[inline]
+    fn observe_number(&mut self, number: &Number) {
+        let is_exact = |n: i128| n.unsigned_abs() <= 1 << 53 || n as f64 as i128 == n;
+        self.merge(Self::Number {
+            signed: number.is_i64(),
+            unsigned: number.is_u64(),
+            float: number.as_i128().is_none_or(is_exact),
+        });
+    }
+
     fn observe(&mut self, value: &Value, depth: usize) {
         match (&mut *self, value) {
             (Self::Text, _) | (_, Value::Null) => {}
@@ -159,11 +178,7 @@ impl Kind {
                 self.limit_width();
             }
             (_, Value::Bool(_)) => self.merge(Self::Boolean),
-            (_, Value::Number(number)) => self.merge(Self::Number {
-                signed: number.is_i64(),
-                unsigned: number.is_u64(),
-                float: number.as_i128().is_none_or(|n| n as f64 as i128 == n),
-            }),
+            (_, Value::Number(number)) => self.observe_number(number),
             _ => *self = Self::Text,
         }
     }

@@ -1,6 +1,7 @@
 //! GeoJSON. It has no schema, so every feature is read once for its types before any becomes a row.
 
 mod columns;
+mod cursor;
 mod document;
 mod feature;
 mod geometry;
@@ -14,7 +15,6 @@ use arrow::array::{ArrayRef, BinaryBuilder, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
-use serde_json::Value;
 
 use crate::rejects::{Fault, Rows};
 use crate::schema::mark_inferred;
@@ -23,7 +23,7 @@ use crate::types::Inferred;
 use crate::{InputFile, ReadOptions, Result, resolve_schema};
 use document::{Document, for_each_feature};
 use inference::{Inference, Keys};
-use properties::{Properties, Property};
+use properties::Property;
 
 /// What one pass over a file has found.
 pub(crate) struct Survey {
@@ -159,7 +159,7 @@ impl ChunkDecoder for Decoder {
             schema,
         } = &*self.columns;
         let text = file.read(chunk.bytes.clone())?;
-        let mut properties = vec![vec![Property::NULL; chunk.row_count()]; keys.iter().count()];
+        let mut properties = vec![vec![Property::Null; chunk.row_count()]; keys.iter().count()];
         let (mut ids, mut faults) = (Vec::new(), Vec::new());
         let mut geometries = BinaryBuilder::with_capacity(chunk.row_count(), text.len() / 2);
         let mut encoder = geometry::Encoder::default();
@@ -174,9 +174,9 @@ impl ChunkDecoder for Decoder {
                     text,
                     ..Fault::new(ids.len(), None, cause)
                 });
-                (Value::Null, Properties::default(), None)
+                (Property::Null, Vec::new(), None)
             });
-            for (position, (key, value)) in own.0.into_iter().enumerate() {
+            for (position, (key, value)) in own.into_iter().enumerate() {
                 if let Some(column) = keys.find(&key, position) {
                     properties[column][ids.len()] = value;
                 }
@@ -187,13 +187,10 @@ impl ChunkDecoder for Decoder {
 
         let mut arrays: Vec<ArrayRef> = Vec::new();
         if *has_id {
-            arrays.push(columns::build(
-                &Vec::from_iter(&ids),
-                schema.field(0).data_type(),
-            ));
+            arrays.push(columns::build_property(&ids, schema.field(0).data_type())?);
         }
         for (cells, field) in properties.iter().zip(&schema.fields()[arrays.len()..]) {
-            arrays.push(columns::build_property(cells, field.data_type()));
+            arrays.push(columns::build_property(cells, field.data_type())?);
         }
         arrays.push(Arc::new(geometries.finish_cloned()));
         let batch = RecordBatch::try_new(schema.clone(), arrays)?;

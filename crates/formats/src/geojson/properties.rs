@@ -1,108 +1,66 @@
-//! A feature's properties, with keys and strings left in the text where they have no escapes.
+//! A feature's properties.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-#[derive(Default)]
-pub(super) struct Properties<'a>(pub Vec<(Cow<'a, str>, Property<'a>)>);
+use super::cursor::{Cursor, Text};
+use crate::{Error, Result};
 
-#[derive(Clone)]
+pub(super) type Properties<'a> = Vec<(Text<'a>, Property<'a>)>;
+
+/// A third of the size of a [`Value`], and with no copy of a string.
+#[derive(Clone, Default)]
 pub(super) enum Property<'a> {
-    Text(Cow<'a, str>),
-    Other(Value),
+    #[default]
+    Null,
+    Boolean(bool),
+    Number(Number),
+    Text(Text<'a>),
+    Nested(Box<Value>),
 }
 
-impl Property<'_> {
-    pub const NULL: Self = Self::Other(Value::Null);
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Properties<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Members)
-    }
-}
-
-impl<'de> Deserialize<'de> for Property<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
-    }
-}
-
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Properties<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object of \"properties\"")
+impl<'a> Property<'a> {
+    #[inline]
+    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
+        Ok(match cursor.peek() {
+            Some(b'"') => Self::Text(cursor.string()?),
+            Some(b'-' | b'0'..=b'9') => Self::Number(cursor.number()?),
+            Some(b'[' | b'{') => Self::Nested(cursor.value()?),
+            _ => (cursor.value::<Option<bool>>()?).map_or(Self::Null, Self::Boolean),
+        })
     }
 
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Properties::default())
+    pub fn to_value(&self) -> Cow<'_, Value> {
+        Cow::Owned(match self {
+            Self::Null => Value::Null,
+            Self::Boolean(value) => Value::Bool(*value),
+            Self::Number(number) => Value::Number(number.clone()),
+            Self::Text(text) => String::from_utf8_lossy(text).into(),
+            Self::Nested(value) => return Cow::Borrowed(value),
+        })
     }
 
-    /// PHP and Lua write an empty object as an empty array.
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        match items.next_element::<IgnoredAny>()? {
-            None => Ok(Properties::default()),
-            Some(_) => Err(Error::custom("\"properties\" must be an object")),
+    pub fn as_number(&self) -> Option<&Number> {
+        match self {
+            Self::Number(number) => Some(number),
+            _ => None,
         }
     }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::with_capacity(8);
-        while let Some((Property::Text(key), value)) = entries.next_entry()? {
-            members.push((key, value));
-        }
-        Ok(Properties(members))
-    }
 }
 
-struct AnyValue;
-
-macro_rules! scalars {
-    ($($method:ident($type:ty)),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Self::Value, E> {
-            Ok(Property::Other(value.into()))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for AnyValue {
-    type Value = Property<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any value")
+pub(super) fn read_properties<'a>(cursor: &mut Cursor<'a>) -> Result<Properties<'a>> {
+    const WANTED: &str = "an object of \"properties\"";
+    let mut properties = Vec::with_capacity(8);
+    match cursor.peek() {
+        // PHP and Lua write an empty object as an empty array.
+        Some(b'[') => cursor.items(WANTED, |_| {
+            Err(Error::invalid("\"properties\" must be an object"))
+        })?,
+        _ => cursor.members(WANTED, |cursor, key| {
+            properties.push((key, Property::read(cursor)?));
+            Ok(())
+        })?,
     }
-
-    scalars!(
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64)
-    );
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Property::NULL)
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {
-        Ok(Property::Text(text.into()))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Property::Text(text.to_owned().into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        Value::deserialize(SeqAccessDeserializer::new(items)).map(Property::Other)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
-        Value::deserialize(MapAccessDeserializer::new(entries)).map(Property::Other)
-    }
+    Ok(properties)
 }

@@ -184,7 +184,7 @@ async fn a_bad_row_is_named_with_its_cause() {
             r#"{"type":"Polygon","coordinates":[[[0,0],[1,0],[1,1],[0,1]]]}"#,
             "end where it starts",
         ),
-        (&deep, "recursion limit"),
+        (&deep, "collections nest more than"),
     ] {
         let result = read_content("bad.geojson", with_geometries(&["null", geometry])).await;
         assert_fails(result, &["bad.geojson", "row 2", cause]);
