@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayBuilder, ArrayRef, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder,
-    NullBuilder, RecordBatch, RecordBatchOptions, StringBuilder, UInt64Builder,
+    ArrayBuilder, ArrayRef, AsArray, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder,
+    NullBuilder, RecordBatch, RecordBatchOptions, StringArray, UInt64Builder,
 };
 use arrow::datatypes::{DataType, SchemaRef};
 
@@ -36,7 +36,8 @@ enum Column {
     Integer(Int64Builder),
     Unsigned(UInt64Builder),
     Float(Float64Builder),
-    Text(StringBuilder),
+    /// Checked to be UTF-8.
+    Text(BinaryBuilder),
     Bytes(BinaryBuilder),
 }
 
@@ -55,7 +56,7 @@ impl BatchBuilder {
             DataType::Null => Column::Null(NullBuilder::new()),
             DataType::Boolean => Column::Boolean(BooleanBuilder::with_capacity(rows)),
             DataType::UInt64 => Column::Unsigned(UInt64Builder::with_capacity(rows)),
-            DataType::Utf8 => Column::Text(StringBuilder::with_capacity(rows, 0)),
+            DataType::Utf8 => Column::Text(BinaryBuilder::with_capacity(rows, 0)),
             DataType::Binary => Column::Bytes(BinaryBuilder::with_capacity(rows, 0)),
             float if float.is_floating() => Column::Float(Float64Builder::with_capacity(rows)),
             _ => Column::Integer(Int64Builder::with_capacity(rows)),
@@ -116,6 +117,9 @@ impl BatchBuilder {
         let columns = columns.map(|(column, field)| {
             let wide = match field.data_type() {
                 DataType::Date32 => cast(&column.finish(), &DataType::Int32)?,
+                DataType::Utf8 => Arc::new(StringArray::try_from_binary(
+                    column.finish().as_binary().clone(),
+                )?),
                 _ => column.finish(),
             };
             cast(&wide, field.data_type()).map_err(|error| error.in_column(field.name()))
@@ -145,7 +149,10 @@ impl Column {
             }
             (Self::Text(own), Value::Text(text)) => {
                 check_room(own.values_slice(), text)?;
-                own.append_value(utf8(text)?);
+                if !text.is_ascii() {
+                    utf8(text)?;
+                }
+                own.append_value(text);
             }
             (Self::Bytes(own), Value::Bytes(bytes) | Value::Text(bytes)) => {
                 check_room(own.values_slice(), bytes)?;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder};
 use arrow::datatypes::{DataType, Field};
 use quadlake_geometry::crs::{Crs, Transform};
-use quadlake_geometry::wkb::{self, Wkb};
+use quadlake_geometry::wkb::{self, Wkb, WkbError};
 use quadlake_geometry::wkt;
 
 use crate::builder::check_room;
+use crate::curves::straightened;
 use crate::types::{cast, plain_field};
 use crate::{Error, Result};
 
@@ -72,7 +73,15 @@ pub(crate) fn parse_text(text: &str, out: &mut Vec<u8>) -> Result<Option<i32>> {
 }
 
 fn normalize(bytes: &[u8], out: &mut Vec<u8>) -> Result<Option<i32>> {
-    let geometry = Wkb::parse(bytes).map_err(Error::invalid)?;
+    let mut parsed = Wkb::parse(bytes);
+    let straight = match parsed {
+        Err(WkbError::UnsupportedType(_)) => straightened(bytes)?,
+        _ => None,
+    };
+    if let Some(straight) = &straight {
+        parsed = Wkb::parse(straight);
+    }
+    let geometry = parsed.map_err(Error::invalid)?;
     wkb::normalize(&geometry, out);
     Ok(geometry.srid())
 }

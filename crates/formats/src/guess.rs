@@ -1,10 +1,9 @@
 //! The narrowest type that holds every cell of a column of text, and the cells as that type.
 
-use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, TimeUnit};
-use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::builder::Value;
+use crate::time::{DAY, parse_time};
 use crate::{Error, Result};
 
 const BOOLEAN: u16 = 1;
@@ -186,61 +185,31 @@ pub(crate) fn parse_cell(cell: &[u8], data_type: &DataType) -> Result<Value<'sta
         DataType::UInt64 => (parse(cell).map(Value::Unsigned), "a whole number"),
         DataType::Float64 => (parse_float(cell).map(Value::Float), "a number"),
         DataType::Date32 => {
-            let days = |time: DateTime<Utc>| time.timestamp().div_euclid(86_400);
-            (parse_time(cell).map(days).map(Value::Integer), "a date")
+            let days = parse_time(cell).filter(|micros| micros % DAY == 0);
+            (days.map(|micros| Value::Integer(micros / DAY)), "a date")
         }
-        DataType::Timestamp(..) => {
-            let micros = parse_time(cell).map(|time| time.timestamp_micros());
-            (micros.map(Value::Integer), "a time")
-        }
+        DataType::Timestamp(..) => (parse_time(cell).map(Value::Integer), "a time"),
         _ => (parse(cell).map(Value::Integer), "a whole number"),
     };
     let text = || String::from_utf8_lossy(&cell[..cell.len().min(40)]);
     value.ok_or_else(|| Error::Invalid(format!("{:?} is not {kind}", text())))
 }
 
-fn parse<T: std::str::FromStr>(cell: &[u8]) -> Option<T> {
-    str::from_utf8(cell).ok()?.parse().ok()
+#[inline]
+fn parse<T: lexical_core::FromLexical>(cell: &[u8]) -> Option<T> {
+    lexical_core::parse(cell).ok()
 }
 
 /// With a decimal point or comma.
 #[inline]
 pub(crate) fn parse_float(cell: &[u8]) -> Option<f64> {
-    let text = str::from_utf8(cell).ok()?;
-    let respelled = || text.replacen(',', ".", 1).replacen('−', "-", 1).parse();
-    text.parse().or_else(|_| respelled()).ok()
+    parse(cell).or_else(|| {
+        let text = str::from_utf8(cell).ok()?;
+        parse(text.replacen(',', ".", 1).replacen('−', "-", 1).as_bytes())
+    })
 }
 
 fn parse_boolean(cell: &[u8]) -> Option<bool> {
     let is = |word: &str| cell.eq_ignore_ascii_case(word.as_bytes());
     (is("true") || is("false")).then(|| is("true"))
-}
-
-/// ISO 8601 to the microsecond, or the same with the slashes that GDAL writes. A time with no zone
-/// is taken as it reads.
-fn parse_time(cell: &[u8]) -> Option<DateTime<Utc>> {
-    let [_, _, _, _, b'-' | b'/', _, _, b'-' | b'/', _, _, rest @ ..] = cell else {
-        return None;
-    };
-    let mut room = [0; 40];
-    let dashed = room.get_mut(..cell.len())?;
-    dashed.copy_from_slice(cell);
-    (dashed[4], dashed[7]) = (b'-', b'-');
-    let text = str::from_utf8(dashed).ok()?;
-    if rest.is_empty() {
-        return Some(
-            text.parse::<NaiveDate>()
-                .ok()?
-                .and_hms_opt(0, 0, 0)?
-                .and_utc(),
-        );
-    }
-    // The library would take the name of a zone, too.
-    let is_plain = rest[1..]
-        .iter()
-        .all(|b| b.is_ascii_digit() || b":.+-Zz ".contains(b));
-    let time = string_to_datetime(&Utc, text).ok().filter(|_| is_plain)?;
-    time.timestamp_subsec_nanos()
-        .is_multiple_of(1000)
-        .then_some(time)
 }

@@ -9,6 +9,7 @@ mod builder;
 mod charset;
 mod conform;
 mod csv;
+mod curves;
 mod dataset;
 mod error;
 mod flatgeobuf;
@@ -28,6 +29,7 @@ mod rejects;
 mod schema;
 mod shapefile;
 mod source;
+mod time;
 mod types;
 
 pub use conform::Conformer;

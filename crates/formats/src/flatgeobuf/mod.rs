@@ -3,6 +3,7 @@
 mod geometry;
 mod properties;
 mod read;
+mod spool;
 mod write;
 
 pub(crate) use read::open;

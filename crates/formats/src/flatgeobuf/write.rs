@@ -1,8 +1,7 @@
-//! The header and the index come first, so the features wait in a temporary file.
+//! The header and the index come first, so the features wait in a spool.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -14,10 +13,13 @@ use flatgeobuf::{
     HeaderArgs,
 };
 use quadlake_geometry::Bbox;
+use quadlake_layout::{SortBy, WriteOptions};
 
+use super::spool::{Address, Spool};
 use super::{MAGIC, geometry, properties};
 use crate::output::cells::{Attribute, Cells, attributes, definition, geometries, main_crs};
 use crate::output::{Encoder, Extent, FileWriter};
+use crate::source::{BATCH_BYTES, survey};
 use crate::{Error, Result};
 
 pub(crate) struct FlatGeobufWriter {
@@ -25,25 +27,23 @@ pub(crate) struct FlatGeobufWriter {
     name: String,
     schema: SchemaRef,
     sorts: bool,
-    spool: File,
+    spool: Spool,
     features: Features,
 }
 
 #[derive(Default)]
 pub(crate) struct Features {
     places: Vec<Place>,
-    bytes: u64,
     extent: Extent,
 }
 
 struct Place {
     bbox: Bbox,
-    offset: u64,
-    len: usize,
+    address: Address,
 }
 
 impl FlatGeobufWriter {
-    pub fn new(out: File, name: &str, schema: SchemaRef, sorts: bool) -> Result<Self> {
+    pub fn new(out: File, name: &str, schema: SchemaRef, layout: &WriteOptions) -> Result<Self> {
         if schema.fields().len() > u16::MAX.into() {
             return Err(Error::invalid("FlatGeobuf holds at most 65,535 columns"));
         }
@@ -51,8 +51,8 @@ impl FlatGeobufWriter {
             out,
             name: name.into(),
             schema,
-            sorts,
-            spool: tempfile::tempfile()?,
+            sorts: layout.sort_by != SortBy::None,
+            spool: Spool::new(layout.memory_limit / 2),
             features: Features::default(),
         })
     }
@@ -118,8 +118,9 @@ impl FlatGeobufWriter {
         };
         let mut end = 0;
         let leaves = self.features.places.iter().map(|place| {
-            end += place.len as u64;
-            node(place.bbox, end - place.len as u64)
+            let start = end;
+            end += u64::from(place.address.len);
+            node(place.bbox, start)
         });
         let (leaves, all): (Vec<_>, _) = (leaves.collect(), node(self.features.extent.bbox, 0));
         PackedRTree::build(&leaves, &all, PackedRTree::DEFAULT_NODE_SIZE).map_err(Error::invalid)
@@ -134,15 +135,14 @@ impl FileWriter for FlatGeobufWriter {
     }
 
     fn append(&mut self, (bytes, added): Self::Piece) -> Result<()> {
-        let all = &mut self.features;
+        let (all, locate) = (&mut self.features, self.spool.add(bytes)?);
         let moved = |place: Place| Place {
-            offset: all.bytes + place.offset,
+            address: locate(place.address),
             ..place
         };
         all.places.extend(added.places.into_iter().map(moved));
-        all.bytes += added.bytes;
         all.extent.merge(added.extent);
-        Ok(self.spool.write_all(&bytes)?)
+        Ok(())
     }
 
     fn finish(mut self) -> Result<()> {
@@ -156,18 +156,19 @@ impl FileWriter for FlatGeobufWriter {
         if has_index {
             self.index()?.stream_write(&mut out)?;
         }
-        let mut bytes = Vec::new();
-        let are_adjacent = |a: &Place, b: &Place| a.offset + a.len as u64 == b.offset;
-        for run in self
-            .features
-            .places
-            .chunks(1024)
-            .flat_map(|some| some.chunk_by(are_adjacent))
-        {
-            bytes.resize(run.iter().map(|place| place.len).sum(), 0);
-            self.spool.read_exact_at(&mut bytes, run[0].offset)?;
-            out.write_all(&bytes)?;
-        }
+        let places = std::mem::take(&mut self.features.places);
+        let addresses = Vec::from_iter(places.into_iter().map(|place| place.address));
+        let mut bytes = 0;
+        let runs = addresses.split_inclusive(|address| {
+            bytes += address.len as usize;
+            let is_full = bytes >= BATCH_BYTES / 2;
+            bytes = if is_full { 0 } else { bytes };
+            is_full
+        });
+        let gather = |run: &&[Address]| Ok(self.spool.gather(run)?);
+        survey(&Vec::from_iter(runs), gather, |_, bytes| {
+            Ok(out.write_all(&bytes)?)
+        })?;
         Ok(out.flush()?)
     }
 }
@@ -207,11 +208,10 @@ fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, Features)> {
         builder.finish_size_prefixed(feature, None);
         features.places.push(Place {
             bbox: geometry.map_or(Bbox::EMPTY, |geometry| features.extent.add(&geometry)),
-            offset: bytes.len() as u64,
-            len: builder.finished_data().len(),
+            address: Address::relative(bytes.len(), builder.finished_data().len()),
         });
         bytes.extend_from_slice(builder.finished_data());
     }
-    features.bytes = bytes.len() as u64;
+    bytes.shrink_to_fit();
     Ok((bytes, features))
 }

@@ -1,5 +1,6 @@
 //! GeoPackage: layers of features in a SQLite database.
 
+mod parts;
 mod read;
 mod rtree;
 mod write;

@@ -8,16 +8,13 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use url::Url;
 
+use super::parts::{self, Part};
 use super::quoted;
 use crate::builder::{BatchBuilder, Value};
-use crate::guess::Guess;
 use crate::layers::choose_layer;
 use crate::schema::crs_of;
 use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted, feature_schema};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
-
-/// The rows of a part, which is several batches.
-const PART_ROWS: i64 = 65_536;
 
 struct Layer {
     file: InputFile,
@@ -25,9 +22,7 @@ struct Layer {
     schema: SchemaRef,
     /// Gives the columns and then the row id, from a row id on.
     query: String,
-    rows: u64,
-    /// The first row id of each part.
-    starts: Vec<i64>,
+    parts: Vec<Part>,
     has_geometry: bool,
 }
 
@@ -40,24 +35,30 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
 
     let mut columns = database.prepare("SELECT name, upper(type) FROM pragma_table_xinfo(?)")?;
     let columns = columns.query_map([&name], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    let mut fields = Vec::new();
-    for column in columns {
-        let (column, declared): (String, String) = column?;
-        if geometry
-            .as_ref()
-            .is_none_or(|(own, _)| !own.eq_ignore_ascii_case(&column))
-        {
-            let data_type = column_type(&database, &table, &quoted(&column), &declared)?;
-            fields.push(Field::new(column, data_type, true));
-        }
-    }
+    let mut columns: Vec<(String, String)> = columns.collect::<Result<_, _>>()?;
+    columns.retain(|(name, _)| {
+        (geometry.as_ref()).is_none_or(|(own, _)| !own.eq_ignore_ascii_case(name))
+    });
+    let times = columns
+        .iter()
+        .filter(|(_, declared)| column_type(declared).is_none());
+    let times = Vec::from_iter(times.map(|(name, _)| name.as_str()));
+    let (parts, guesses) = parts::cut(&file, &database, &table, &times)?;
+    let mut guesses = guesses.into_iter();
+    let fields = columns.into_iter().map(|(name, declared)| {
+        let data_type = column_type(&declared).unwrap_or_else(|| match guesses.next() {
+            Some(guess) if declared != "DATE" || !guess.data_type().is_null() => guess.time_type(),
+            _ => DataType::Date32,
+        });
+        Field::new(name, data_type, true)
+    });
+    let fields = Vec::from_iter(fields);
     let names = fields
         .iter()
         .map(Field::name)
         .chain(geometry.iter().map(|own| &own.0));
     let names: String = names.map(|name| quoted(name) + ", ").collect();
     let query = format!("SELECT {names} _rowid_ FROM {table} WHERE _rowid_ >= ? ORDER BY _rowid_");
-    let (rows, starts) = parts(&database, &table)?;
     let named = geometry
         .as_ref()
         .map(|(name, crs)| (name.as_str(), crs.clone()));
@@ -68,12 +69,11 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         file,
         declared,
         query,
-        rows,
-        starts,
+        parts,
     }))
 }
 
-fn connect(file: &InputFile) -> Result<Connection> {
+pub(super) fn connect(file: &InputFile) -> Result<Connection> {
     let path = file.path().and_then(|path| std::path::absolute(path).ok());
     let url = path
         .as_ref()
@@ -152,62 +152,19 @@ fn geometry_column(database: &Connection, layer: &str) -> Result<Option<(String,
     )))
 }
 
-fn column_type(
-    database: &Connection,
-    table: &str,
-    column: &str,
-    declared: &str,
-) -> Result<DataType> {
+/// `None` for dates and times, which are text of several spellings.
+fn column_type(declared: &str) -> Option<DataType> {
     let has = |part| declared.contains(part);
-    Ok(match declared {
+    Some(match declared {
         "BOOLEAN" => DataType::Boolean,
         "MEDIUMINT" => DataType::Int32,
         "SMALLINT" | "TINYINT" => DataType::Int16,
-        "DATE" | "DATETIME" | "TIMESTAMP" => {
-            let mut guess = Guess::TIME;
-            let mut values =
-                database.prepare(&format!("SELECT CAST({column} AS TEXT) FROM {table}"))?;
-            let mut values = values.query([])?;
-            while let Some(row) = values.next()? {
-                guess.observe(row.get_ref(0)?.as_bytes().unwrap_or_default());
-            }
-            match guess.data_type() {
-                DataType::Null if declared == "DATE" => DataType::Date32,
-                _ => guess.time_type(),
-            }
-        }
+        "DATE" | "DATETIME" | "TIMESTAMP" => return None,
         _ if has("INT") => DataType::Int64,
         _ if has("BLOB") => DataType::Binary,
         _ if ["REAL", "FLOA", "DOUB", "NUMERIC"].into_iter().any(has) => DataType::Float64,
         _ => DataType::Utf8,
     })
-}
-
-/// The number of rows, and the first row id of each part.
-fn parts(database: &Connection, table: &str) -> Result<(u64, Vec<i64>)> {
-    let summary = format!(
-        "SELECT (SELECT count(*) FROM {table}), (SELECT min(_rowid_) FROM {table}),
-                (SELECT max(_rowid_) FROM {table})"
-    );
-    let summary: (i64, Option<i64>, Option<i64>) =
-        database.query_row(&summary, [], |row| row.try_into())?;
-    let (rows, Some(first), Some(last)) = summary else {
-        return Ok((0, Vec::new()));
-    };
-    if last.checked_sub(first) == Some(rows - 1) {
-        return Ok((
-            rows as u64,
-            (first..=last).step_by(PART_ROWS as usize).collect(),
-        ));
-    }
-    let next = format!(
-        "SELECT _rowid_ FROM {table} WHERE _rowid_ >= ? ORDER BY _rowid_ LIMIT 1 OFFSET {PART_ROWS}"
-    );
-    let mut starts = vec![first];
-    for part in 0..(rows - 1) / PART_ROWS {
-        starts.push(database.query_row(&next, [starts[part as usize]], |row| row.get(0))?);
-    }
-    Ok((rows as u64, starts))
 }
 
 impl Source for Layer {
@@ -220,11 +177,11 @@ impl Source for Layer {
     }
 
     fn rows(&self) -> u64 {
-        self.rows
+        self.parts.last().map_or(0, |part| part.rows.end)
     }
 
     fn parts(&self) -> usize {
-        self.starts.len()
+        self.parts.len()
     }
 
     fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
@@ -232,11 +189,8 @@ impl Source for Layer {
         let (declared, query) = (self.declared.clone(), self.query.clone());
         let width = declared.fields().len();
         let geometry = self.has_geometry.then(|| width - 1);
-        let first_row = part as u64 * PART_ROWS as u64;
-        let (mut start, mut left) = (
-            self.starts[part],
-            (self.rows - first_row).min(PART_ROWS as u64),
-        );
+        let Part { ids, rows } = &self.parts[part];
+        let (first_row, mut start, mut left) = (rows.start, *ids.start(), rows.end - rows.start);
         let mut next = move || {
             let wanted = left.min(MAX_BATCH_ROWS) as usize;
             if wanted == 0 {

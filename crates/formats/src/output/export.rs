@@ -11,7 +11,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter as IpcFileWriter, StreamWriter};
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
-use quadlake_layout::{SortBy, WriteError, WriteOptions, write_table};
+use quadlake_layout::{WriteError, WriteOptions, write_table};
 use tokio::task::spawn_blocking;
 
 use super::{OutputFile, OutputFormat, TextEncoder};
@@ -60,7 +60,7 @@ impl FileFormat {
 pub struct Export {
     pub path: PathBuf,
     pub format: FileFormat,
-    /// How GeoParquet is laid out. FlatGeobuf is sorted in space unless this asks for no sort.
+    /// How GeoParquet is laid out. FlatGeobuf heeds its memory limit, and whether it sorts.
     pub layout: WriteOptions,
 }
 
@@ -87,6 +87,7 @@ impl Export {
         let mut output = OutputFile::create(&self.path).map_err(in_file)?;
         let file = output.file.try_clone().map_err(in_file)?;
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let _behind = output.sync_behind();
         let rows = match self.format {
             FileFormat::GeoParquet => {
                 let folder = output.scratch_folder().map_err(in_file)?;
@@ -111,8 +112,11 @@ impl Export {
                 rows
             }
             FileFormat::FlatGeobuf => {
-                let sorts = self.layout.sort_by != SortBy::None;
-                run(FlatGeobufWriter::new(file, &name, schema, sorts)?, batches).await?
+                run(
+                    FlatGeobufWriter::new(file, &name, schema, &self.layout)?,
+                    batches,
+                )
+                .await?
             }
             FileFormat::ArrowFile | FileFormat::ArrowStream => {
                 let is_stream = self.format == FileFormat::ArrowStream;

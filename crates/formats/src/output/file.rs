@@ -3,8 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use tempfile::{TempDir, TempPath};
+use tokio_util::task::AbortOnDropHandle;
+
+const SYNC_PAUSE: Duration = Duration::from_millis(50);
 
 /// Written beside its destination, and removed if it is dropped before [`Self::commit`].
 pub struct OutputFile {
@@ -39,6 +44,20 @@ impl OutputFile {
             file,
             rename: Some((temporary, destination)),
         })
+    }
+
+    /// Sends what is written on to the disk, until the guard is dropped, so that little is left to
+    /// wait for at the end.
+    pub(super) fn sync_behind(&self) -> Option<AbortOnDropHandle<()>> {
+        // The kernel reports a failed write once to each opening of a file, and `commit` must hear.
+        let file = Arc::new(File::open(&self.rename.as_ref()?.0).ok()?);
+        Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(SYNC_PAUSE).await;
+                let file = file.clone();
+                let _ = tokio::task::spawn_blocking(move || file.sync_data()).await;
+            }
+        })))
     }
 
     /// A folder on the same disk, for a writer that needs a path of its own.

@@ -1,6 +1,7 @@
 //! Query results as text, a batch at a time, and as files of every format.
 
 pub(crate) mod cells;
+mod delimited;
 mod export;
 mod extent;
 mod file;
@@ -14,7 +15,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use quadlake_geometry::crs::Transform;
 
-use crate::{Error, Result};
+use crate::Result;
 pub(crate) use export::{Encoder, FileWriter};
 pub use export::{Export, FileFormat};
 pub(crate) use extent::Extent;
@@ -90,8 +91,7 @@ impl TextEncoder {
         let mut start = Vec::new();
         match format {
             OutputFormat::Csv | OutputFormat::Tsv => {
-                let names = schema.fields().iter().map(|field| field.name().as_str());
-                write_csv(format, [names], &mut start)?;
+                delimited::write_header(format, schema, &mut start);
             }
             OutputFormat::Json => start.push(b'['),
             OutputFormat::GeoJson => start.extend(br#"{"type":"FeatureCollection","features":["#),
@@ -111,12 +111,7 @@ impl TextEncoder {
     fn encode(&self, batch: &RecordBatch, first_row: u64) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         let mut write_item: Box<WriteItem> = match self.format {
-            OutputFormat::Csv | OutputFormat::Tsv => {
-                let columns = &as_text(batch)?;
-                let cells = |row| columns.iter().map(move |column| column.value(row));
-                write_csv(self.format, (0..batch.num_rows()).map(cells), &mut out)?;
-                return Ok(out);
-            }
+            OutputFormat::Csv | OutputFormat::Tsv => return delimited::encode(self.format, batch),
             OutputFormat::Json => {
                 let mut members = Members::new(batch, None)?;
                 Box::new(move |row, out| {
@@ -149,23 +144,4 @@ impl TextEncoder {
             _ => b"",
         }
     }
-}
-
-fn write_csv<'a>(
-    format: OutputFormat,
-    rows: impl IntoIterator<Item: IntoIterator<Item = &'a str>>,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    let delimiter = if format == OutputFormat::Tsv {
-        b'\t'
-    } else {
-        b','
-    };
-    let mut writer = csv::WriterBuilder::new()
-        .delimiter(delimiter)
-        .from_writer(out);
-    for row in rows {
-        writer.write_record(row).map_err(Error::invalid)?;
-    }
-    Ok(writer.flush()?)
 }

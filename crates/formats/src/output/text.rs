@@ -1,6 +1,7 @@
 //! Values as the text of a cell.
 
-use arrow::array::{Array, LargeStringArray, LargeStringBuilder, RecordBatch};
+use arrow::array::{Array, LargeStringArray, RecordBatch};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use quadlake_geometry::field::{WkbArray, is_geometry};
@@ -8,6 +9,7 @@ use quadlake_geometry::wkb::Wkb;
 use quadlake_geometry::wkt;
 
 use super::json;
+use crate::source::BATCH_BYTES;
 use crate::{Error, Result};
 
 /// Each column as text: geometry as WKT, binary as hex and nested values as JSON. NULL stays null,
@@ -37,10 +39,11 @@ pub(super) fn is_uuid(field: &FieldRef) -> bool {
 pub(super) fn uuid_text(array: &dyn Array) -> Result<LargeStringArray> {
     let digits = plain_text(array)?;
     each_cell(array, |row, out| {
+        let start = out.len();
         out.push_str(digits.value(row));
         [20, 16, 12, 8]
             .into_iter()
-            .for_each(|at| out.insert(at, '-'));
+            .for_each(|at| out.insert(start + at, '-'));
         Ok(())
     })
 }
@@ -70,21 +73,25 @@ fn json_text(field: &FieldRef, array: &dyn Array) -> Result<LargeStringArray> {
     })
 }
 
+/// `write` appends a row's text to that of the rows before.
 fn each_cell(
     array: &dyn Array,
     mut write: impl FnMut(usize, &mut String) -> Result<()>,
 ) -> Result<LargeStringArray> {
+    /// The rows by which the length of all is judged, to spare the copies of growing.
+    const SAMPLE: usize = 64;
     let nulls = array.logical_nulls();
-    let mut cells = LargeStringBuilder::new();
-    let mut cell = String::new();
+    let (mut text, mut ends) = (String::new(), Vec::with_capacity(array.len() + 1));
+    ends.push(0);
     for row in 0..array.len() {
-        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            cells.append_null();
-            continue;
+        if row == SAMPLE {
+            text.reserve((text.len() * 9 / 8 * (array.len() / SAMPLE)).min(4 * BATCH_BYTES));
         }
-        cell.clear();
-        write(row, &mut cell)?;
-        cells.append_value(&cell);
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            write(row, &mut text)?;
+        }
+        ends.push(text.len() as i64);
     }
-    Ok(cells.finish())
+    let (ends, text) = (OffsetBuffer::new(ends.into()), text.into_bytes());
+    Ok(LargeStringArray::try_new(ends, text.into(), nulls)?)
 }

@@ -128,8 +128,8 @@ async fn every_file_is_read_or_refused_for_a_known_reason() {
             refused.push(path.file_name().unwrap().to_str().unwrap());
         }
     }
-    let curves = ["curve.gpkg", "curvepolygon.gpkg", "multisurface.gpkg"];
-    assert_eq!(refused, [&["topp_states.fgb"][..], &curves].concat());
+    // FlatGeobuf 2, which GDAL does not read either.
+    assert_eq!(refused, ["topp_states.fgb"]);
     assert_eq!(paths.len(), 241);
 }
 

@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::support::*;
-use crate::{export, shapefile};
+use crate::{export, ipc, shapefile};
 
 /// `QUADLAKE_TEST_ROUNDS` asks for a longer search.
 fn rounds() -> u64 {
@@ -39,11 +39,23 @@ async fn check(path: &str, seed: u64) {
 #[tokio::test]
 async fn in_formats_of_one_file() {
     let (folder, rows) = (Folder::new(), export::sample().await);
-    for extension in ["csv", "geojson", "geojsonl", "fgb", "gpkg"] {
+    for extension in [
+        "csv", "geojson", "geojsonl", "fgb", "gpkg", "arrow", "arrows",
+    ] {
         let name = format!("a.{extension}");
         let whole = std::fs::read(export(&folder, &name, &rows).await.unwrap()).unwrap();
         for seed in 0..rounds() {
             check(&folder.write(&name, damaged(&whole, seed)), seed).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn in_arrow_of_every_type() {
+    let folder = Folder::new();
+    for whole in ipc::files(&ipc::sample()) {
+        for seed in 0..rounds() {
+            check(&folder.write("a.arrow", damaged(&whole, seed)), seed).await;
         }
     }
 }

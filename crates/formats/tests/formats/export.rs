@@ -156,3 +156,52 @@ async fn a_geopackage_has_a_sound_index_and_named_layers() {
         3000
     );
 }
+
+#[tokio::test]
+async fn flatgeobuf_is_the_same_however_little_memory_it_has() {
+    let rows = (0..3000).map(|n| format!("{},{}\n", n * 7 % 60, n * 11 % 50));
+    let points = read_content("a.csv", format!("lon,lat\n{}", String::from_iter(rows))).await;
+    let (folder, points) = (Folder::new(), points.unwrap());
+    let mut files = Vec::new();
+    for memory_limit in [0, 300_000, 1 << 30] {
+        let export = Export {
+            format: FileFormat::FlatGeobuf,
+            path: folder.path("a.fgb").into(),
+            layout: WriteOptions {
+                memory_limit,
+                ..WriteOptions::default()
+            },
+        };
+        let batches = (0..6).map(|n| Ok::<_, Error>(points.slice(500 * n, 500)));
+        let batches = futures::stream::iter(batches);
+        export.write(points.schema(), batches).await.unwrap();
+        files.push(std::fs::read(folder.path("a.fgb")).unwrap());
+    }
+    assert!(files[0] == files[1] && files[1] == files[2]);
+}
+
+#[tokio::test]
+async fn a_geopackage_may_have_any_row_ids() {
+    let folder = Folder::new();
+    let path = export(&folder, "a.gpkg", &sample().await).await.unwrap();
+    // Large enough for several parts, of which the last has the only time of day.
+    let table = "CREATE TABLE t (fid INTEGER PRIMARY KEY, at DATETIME, filler BLOB);
+        INSERT INTO t VALUES (-9223372036854775808, '2024-01-01', zeroblob(40000000)),
+            (-1, NULL, NULL), (0, NULL, NULL), (9223372036854775807, '2024-01-02T03:04:05', NULL);
+        INSERT INTO gpkg_contents (table_name, data_type) VALUES ('t', 'attributes')";
+    Connection::open(&path)
+        .unwrap()
+        .execute_batch(table)
+        .unwrap();
+    let layer = ReadOptions {
+        layer: Some("t".into()),
+        ..ReadOptions::default()
+    };
+    let batch = read(&path, &layer).await.unwrap();
+    let ids = [i64::MIN, -1, 0, i64::MAX].map(|id| id.to_string());
+    assert_eq!(cells(&batch, "fid"), ids);
+    assert_eq!(
+        cells(&batch, "at"),
+        ["2024-01-01T00:00:00", "NULL", "NULL", "2024-01-02T03:04:05"]
+    );
+}

@@ -2,9 +2,11 @@
 
 mod corpus;
 mod csv;
+mod curves;
 mod damage;
 mod export;
 mod geojson;
+mod ipc;
 mod output;
 mod parquet;
 mod shapefile;
