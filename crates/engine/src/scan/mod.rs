@@ -142,6 +142,12 @@ impl ScanExec {
         groups.map(describe).collect()
     }
 
+    /// For each row group to read: the decoded size of one output column.
+    pub fn row_group_bytes(&self, column: usize) -> impl Iterator<Item = u64> {
+        let column = self.spec.projection[column];
+        (self.spec.groups.iter()).map(move |group| group.stats().uncompressed_bytes(column))
+    }
+
     /// For each row group to read: the path of its file.
     pub fn row_group_files(&self) -> impl Iterator<Item = &str> {
         (self.spec.groups.iter()).map(|group| group.file.path.as_ref())

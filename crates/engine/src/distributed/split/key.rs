@@ -10,8 +10,12 @@ use crate::scan::ScanExec;
 
 /// Work is counted in rows. Decoding so many bytes takes as long as joining one.
 const BYTES_PER_ROW: f64 = 100.0;
-/// Testing and emitting so many pairs does too.
+/// Parsing, indexing and probing so many bytes of the joined shapes does too.
+const SHAPE_BYTES_PER_ROW: f64 = 15.0;
+/// And so does testing and emitting so many pairs.
 const PAIRS_PER_ROW: f64 = 5.0;
+/// A row's own work covers a geometry of this size.
+const POINT_BYTES: u64 = 40;
 /// More row groups than this over one point are not sorted, and so are about as dense everywhere.
 const MOST_LAYERS: usize = 64;
 
@@ -23,8 +27,8 @@ pub(super) fn work(rows: u64, bytes: u64) -> f64 {
 pub(super) struct Key {
     pub scan: Arc<ScanExec>,
     pub column: usize,
-    /// The box, the rows and the bytes of each row group.
-    pub groups: Vec<(Bbox, u64, u64)>,
+    /// The box, the rows and the work of each row group, without that of its pairs.
+    pub groups: Vec<(Bbox, u64, f64)>,
     tree: RTree,
 }
 
@@ -37,7 +41,15 @@ pub(super) struct Partners {
 
 impl Key {
     pub fn new(scan: Arc<ScanExec>, column: usize) -> Self {
-        let groups = scan.row_group_boxes(column);
+        let weigh = |((bbox, rows, bytes), shape_bytes): ((Bbox, u64, u64), u64)| {
+            let shapes = shape_bytes.saturating_sub(rows.saturating_mul(POINT_BYTES)) as f64;
+            (bbox, rows, work(rows, bytes) + shapes / SHAPE_BYTES_PER_ROW)
+        };
+        let groups = scan.row_group_boxes(column).into_iter();
+        let groups: Vec<_> = groups
+            .zip(scan.row_group_bytes(column))
+            .map(weigh)
+            .collect();
         let boxes: Vec<Bbox> = groups.iter().map(|group| group.0).collect();
         Self {
             scan,
@@ -58,13 +70,13 @@ impl Key {
 
     /// The box and the work of each of its row groups, and then of the partners' among them.
     pub fn work_with(&self, partners: Option<&Partners>) -> Vec<(Bbox, f64)> {
-        let own = self.groups.iter().map(|&(bbox, rows, bytes)| {
+        let own = self.groups.iter().map(|&(bbox, rows, work)| {
             let pairs = rows as f64 * partners.map_or(0.0, |partners| partners.near(&bbox));
-            (bbox, work(rows, bytes) + pairs / PAIRS_PER_ROW)
+            (bbox, work + pairs / PAIRS_PER_ROW)
         });
         let others = (partners.iter().flat_map(|partners| &partners.key.groups))
             .filter(|(bbox, ..)| self.tree.any_intersects(bbox))
-            .map(|&(bbox, rows, bytes)| (bbox, work(rows, bytes)));
+            .map(|&(bbox, _, work)| (bbox, work));
         own.chain(others).collect()
     }
 }
