@@ -1,0 +1,84 @@
+//! Valid polygons from ways in any order and direction, whatever their roles.
+//!
+//! The ways are taken apart into segments. One that comes twice lies between two rings that touch,
+//! and is no border. The rest must meet only at their ends. A point is then inside if a ray from it
+//! crosses an odd number of them, and `rings` walks around each piece of that inside.
+
+mod rings;
+mod rules;
+mod segment;
+
+use std::cmp::Ordering;
+
+use quadlake_geometry::wkb::{self, Dimensions, Writer};
+pub(crate) use rules::is_area;
+use segment::{Segment, Segments, orientation};
+
+use crate::location::Location;
+
+/// Up to this many segments, comparing all pairs is quicker than sorting them.
+const FEW_SEGMENTS: usize = 48;
+
+/// Why some ways make no area.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Flaw {
+    /// A ring ends here.
+    Open(Location),
+    /// A segment crosses another near here, or touches it where that has no node.
+    Crossing(Location),
+    /// Nothing is enclosed.
+    Empty,
+}
+
+/// Appends the WKB of the area within ways whose locations are all known: a polygon, or several.
+/// Shells run counterclockwise, and holes clockwise.
+pub(crate) fn write_area(ways: &[&[Location]], out: &mut Vec<u8>) -> Result<(), Flaw> {
+    let mut writer = Writer::new(out, Dimensions::Xy);
+    if let [ring] = ways
+        && is_small_simple_ring(ring)
+    {
+        let vertices = ring.iter().map(|vertex| vertex.degrees());
+        writer.polygon(1);
+        match orientation(ring) {
+            Ordering::Greater => writer.ring(vertices),
+            _ => writer.ring(vertices.rev()),
+        }
+        return Ok(());
+    }
+    let polygons = rings::trace(&Segments::new(ways))?;
+    match polygons.len() {
+        0 => return Err(Flaw::Empty),
+        1 => {}
+        count => writer.collection(wkb::Kind::MultiPolygon, count),
+    }
+    for rings in polygons {
+        writer.polygon(rings.len());
+        for ring in rings {
+            writer.ring(ring.iter().map(|vertex| vertex.degrees()));
+        }
+    }
+    Ok(())
+}
+
+/// True of nearly every building.
+fn is_small_simple_ring(ring: &[Location]) -> bool {
+    let count = ring.len().saturating_sub(1);
+    if !(3..=FEW_SEGMENTS).contains(&count) || ring[0] != ring[count] {
+        return false;
+    }
+    let mut segments = [Segment::new(ring[0], ring[0]); FEW_SEGMENTS];
+    for index in 0..count {
+        let segment = Segment::new(ring[index], ring[index + 1]);
+        let is_sound = |(vertex, earlier): (&Location, &Segment)| {
+            *vertex != ring[index] && segment.conflict(earlier).is_none()
+        };
+        if !ring.iter().zip(&segments[..index]).all(is_sound) {
+            return false;
+        }
+        segments[index] = segment;
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,310 @@
+//! Puts entities into columns as a reader finds them, with no allocation for each.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, Int64Array, ListArray, MapArray,
+    PrimitiveArray, StringArray, StructArray,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{Int32Type, Int64Type, TimestampMillisecondType};
+use foldhash::HashSet;
+use quadlake_geometry::wkb::{POINT_LEN, point_bytes};
+
+use crate::block::Block;
+use crate::location::Location;
+use crate::schema::{item, member_fields, tag_entries, tag_fields};
+use crate::{Error, Kind, Result};
+
+/// Far above any real block, and far below what 32-bit offsets can hold.
+const MAX_BYTES: usize = 256 << 20;
+
+/// An entity with more tags than this is searched for repeated keys with a hash table.
+const FEW_TAGS: usize = 32;
+
+/// An entity but for its tags and shape. Zero and the empty name mean that the file does not say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entity<'a> {
+    pub id: i64,
+    pub version: i32,
+    pub milliseconds: i64,
+    pub changeset: i64,
+    pub user_id: i64,
+    pub user_name: &'a str,
+    pub is_deleted: bool,
+}
+
+/// Where each row's items end, after a zero.
+struct Offsets(Vec<i32>);
+
+impl Default for Offsets {
+    fn default() -> Self {
+        Self(vec![0])
+    }
+}
+
+impl Offsets {
+    #[inline]
+    fn end_row(&mut self, items: usize) {
+        self.0.push(items as i32);
+    }
+
+    fn finish(self) -> OffsetBuffer<i32> {
+        OffsetBuffer::new(self.0.into())
+    }
+
+    /// For columns where an empty value stands for none.
+    fn nulls(&self) -> Option<NullBuffer> {
+        nulls(self.0.len() - 1, |row| self.0[row] != self.0[row + 1])
+    }
+}
+
+fn nulls(rows: usize, is_valid: impl FnMut(usize) -> bool) -> Option<NullBuffer> {
+    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, is_valid));
+    (nulls.null_count() > 0).then_some(nulls)
+}
+
+#[derive(Default)]
+struct Texts {
+    offsets: Offsets,
+    bytes: Vec<u8>,
+}
+
+impl Texts {
+    #[inline]
+    fn push(&mut self, text: &str) {
+        self.bytes.extend_from_slice(text.as_bytes());
+        self.offsets.end_row(self.bytes.len());
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets.0[index] as usize..self.offsets.0[index + 1] as usize]
+    }
+
+    fn len(&self) -> usize {
+        self.offsets.0.len() - 1
+    }
+
+    fn finish(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        Ok(Arc::new(StringArray::try_new(
+            self.offsets.finish(),
+            self.bytes.into(),
+            nulls,
+        )?))
+    }
+}
+
+/// Takes an entity's tags and shape, and then [the rest](Self::end).
+#[derive(Default)]
+pub(crate) struct Builder {
+    ids: Vec<i64>,
+    tags: Offsets,
+    keys: Texts,
+    values: Texts,
+    versions: Vec<i32>,
+    times: Vec<i64>,
+    changesets: Vec<i64>,
+    user_ids: Vec<i64>,
+    user_names: Texts,
+    deleted: Vec<bool>,
+    /// With their rows.
+    repeated_keys: Vec<(usize, String)>,
+    /// Those of the entity at hand, past the first few.
+    later_keys: HashSet<String>,
+    points: Offsets,
+    point_bytes: Vec<u8>,
+    /// Of ways and of relations.
+    references: Offsets,
+    referenced_ids: Vec<i64>,
+    member_kinds: Texts,
+    roles: Texts,
+    ways_locations: Offsets,
+    location_bits: Vec<i64>,
+}
+
+impl Builder {
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// About what its texts and lists take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        let texts = [&self.keys, &self.values, &self.user_names, &self.roles];
+        let items = self.referenced_ids.len() + self.location_bits.len() + self.keys.len();
+        texts.iter().map(|own| own.bytes.len()).sum::<usize>() + items * 8
+    }
+
+    /// A few bytes of a file can repeat a long text without end.
+    #[inline]
+    fn check_size(&self) -> Result<()> {
+        match self.bytes() + self.len() * 64 <= MAX_BYTES {
+            true => Ok(()),
+            false => Err(Error::invalid("its entities take more than 256 MiB")),
+        }
+    }
+
+    /// A map holds a key once, so the first value stands.
+    #[inline]
+    pub fn tag(&mut self, key: &str, value: &str) -> Result<()> {
+        let earlier = self.tags.0[self.len()] as usize..self.keys.len();
+        let is_repeated = (earlier.clone().take(FEW_TAGS))
+            .any(|tag| self.keys.get(tag) == key.as_bytes())
+            || (earlier.len() >= FEW_TAGS && !self.later_keys.insert(key.into()));
+        if !is_repeated {
+            self.keys.push(key);
+            self.values.push(value);
+        } else if self
+            .repeated_keys
+            .last()
+            .is_none_or(|last| last.0 != self.len())
+        {
+            self.repeated_keys
+                .push((self.len(), key.chars().take(255).collect()));
+        }
+        self.check_size()
+    }
+
+    #[inline]
+    pub fn point(&mut self, location: Location) {
+        if location.is_known() {
+            self.point_bytes
+                .extend_from_slice(&point_bytes(location.degrees()));
+        }
+    }
+
+    #[inline]
+    pub fn node_id(&mut self, id: i64) {
+        self.referenced_ids.push(id);
+    }
+
+    /// The location of a way's next node, if the way carries them all.
+    pub fn way_location(&mut self, location: Location) {
+        self.location_bits.push(location.to_bits());
+    }
+
+    pub fn member(&mut self, kind: Kind, id: i64, role: &str) -> Result<()> {
+        self.member_kinds.push(kind.name());
+        self.referenced_ids.push(id);
+        self.roles.push(role);
+        self.check_size()
+    }
+
+    #[inline]
+    pub fn end(&mut self, kind: Kind, entity: &Entity) -> Result<()> {
+        self.ids.push(entity.id);
+        self.tags.end_row(self.keys.len());
+        self.versions.push(entity.version.max(0));
+        self.times.push(entity.milliseconds);
+        self.changesets.push(entity.changeset.max(0));
+        self.user_ids.push(entity.user_id.max(0));
+        self.user_names.push(entity.user_name);
+        self.deleted.push(entity.is_deleted);
+        if !self.later_keys.is_empty() {
+            self.later_keys = HashSet::default();
+        }
+        if kind == Kind::Node {
+            self.points.end_row(self.point_bytes.len());
+        } else {
+            self.references.end_row(self.referenced_ids.len());
+            self.ways_locations.end_row(self.location_bits.len());
+        }
+        self.check_size()
+    }
+
+    pub fn reserve_nodes(&mut self, count: usize) {
+        for numbers in [
+            &mut self.ids,
+            &mut self.times,
+            &mut self.changesets,
+            &mut self.user_ids,
+        ] {
+            numbers.reserve(count);
+        }
+        for numbers in [
+            &mut self.tags.0,
+            &mut self.versions,
+            &mut self.user_names.offsets.0,
+            &mut self.points.0,
+        ] {
+            numbers.reserve(count);
+        }
+        self.point_bytes.reserve(count * POINT_LEN);
+    }
+
+    /// Takes out the entities so far, which are all of this kind.
+    pub fn finish(&mut self, kind: Kind) -> Result<Block> {
+        let (rows, own) = (self.len(), take(self));
+        let entries = vec![own.keys.finish(None)?, own.values.finish(None)?];
+        let entries = StructArray::try_new(tag_fields(), entries, None)?;
+        let named_users = own.user_names.offsets.nulls();
+        let referenced_ids: ArrayRef = Arc::new(Int64Array::from(own.referenced_ids));
+        let shapes: ArrayRef = match kind {
+            Kind::Node => {
+                let (nulls, bytes) = (own.points.nulls(), own.point_bytes.into());
+                Arc::new(BinaryArray::try_new(own.points.finish(), bytes, nulls)?)
+            }
+            Kind::Way => list(own.references, referenced_ids)?,
+            Kind::Relation => {
+                let (kinds, roles) = (own.member_kinds.finish(None)?, own.roles.finish(None)?);
+                let members = StructArray::try_new(
+                    member_fields(),
+                    vec![kinds, referenced_ids, roles],
+                    None,
+                )?;
+                list(own.references, Arc::new(members))?
+            }
+        };
+        let mut columns: Vec<ArrayRef> = vec![
+            Arc::new(Int64Array::from(own.ids)),
+            Arc::new(MapArray::try_new(
+                tag_entries(),
+                own.tags.finish(),
+                entries,
+                None,
+                false,
+            )?),
+            Arc::new(null_if_zero::<Int32Type>(own.versions)),
+            Arc::new(null_if_zero::<TimestampMillisecondType>(own.times).with_timezone("UTC")),
+            Arc::new(null_if_zero::<Int64Type>(own.changesets)),
+            Arc::new(null_if_zero::<Int64Type>(own.user_ids)),
+            own.user_names.finish(named_users)?,
+            shapes,
+            Arc::new(BooleanArray::from(BooleanBuffer::collect_bool(
+                rows,
+                |row| own.deleted[row],
+            ))),
+        ];
+        if !own.repeated_keys.is_empty() || !own.location_bits.is_empty() {
+            let mut repeated = vec![None; rows];
+            for (row, key) in own.repeated_keys {
+                repeated[row] = Some(key);
+            }
+            columns.push(Arc::new(StringArray::from(repeated)));
+        }
+        if !own.location_bits.is_empty() {
+            columns.push(list(
+                own.ways_locations,
+                Arc::new(Int64Array::from(own.location_bits)),
+            )?);
+        }
+        Block::new(kind, columns)
+    }
+}
+
+fn list(offsets: Offsets, items: ArrayRef) -> Result<ArrayRef> {
+    let field = item(items.data_type().clone());
+    Ok(Arc::new(ListArray::try_new(
+        field,
+        offsets.finish(),
+        items,
+        None,
+    )?))
+}
+
+fn null_if_zero<T: ArrowPrimitiveType>(values: Vec<T::Native>) -> PrimitiveArray<T> {
+    let nulls = nulls(values.len(), |row| values[row] != T::Native::default());
+    PrimitiveArray::new(values.into(), nulls)
+}
