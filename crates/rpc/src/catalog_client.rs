@@ -219,7 +219,21 @@ impl CatalogClient {
         lease: u64,
         writes: Vec<v1::TableWrite>,
     ) -> Result<v1::CommitResponse> {
-        let request = v1::CommitRequest { writes, lease };
+        self.commit_all_leased(lease, Vec::new(), writes).await
+    }
+
+    /// Like [`Self::commit_leased`], where each table's files have a lease of their own.
+    pub async fn commit_all_leased(
+        &self,
+        lease: u64,
+        other_leases: Vec<u64>,
+        writes: Vec<v1::TableWrite>,
+    ) -> Result<v1::CommitResponse> {
+        let request = v1::CommitRequest {
+            writes,
+            lease,
+            other_leases,
+        };
         Ok(self.0.clone().commit(request).await?.into_inner())
     }
 

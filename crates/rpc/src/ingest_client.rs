@@ -64,6 +64,26 @@ impl IngestClient {
                 let (header, body) = (data.data_header, data.data_body);
                 Step::Data(v1::ArrowData { header, body })
             });
+        self.load_steps(options, data, progress).await
+    }
+
+    /// Sends files as they are, for the server to read.
+    pub async fn load_files(
+        &self,
+        options: LoadOptions,
+        parts: impl Stream<Item = Result<v1::FilePart>>,
+        progress: impl FnMut(LoadProgress),
+    ) -> Result<LoadSummary> {
+        self.load_steps(options, parts.map_ok(Step::File), progress)
+            .await
+    }
+
+    async fn load_steps(
+        &self,
+        options: LoadOptions,
+        data: impl Stream<Item = Result<Step>>,
+        progress: impl FnMut(LoadProgress),
+    ) -> Result<LoadSummary> {
         let steps = stream::iter([start(options, Vec::new())])
             .chain(data)
             .chain(stream::iter([Ok(Step::End(v1::LoadEnd {}))]));

@@ -12,7 +12,12 @@ use crate::write::Write;
 use crate::{Catalog, Error, Result};
 
 impl Catalog {
-    pub(crate) async fn commit(&self, lease: u64, writes: &[Write]) -> Result<v1::CommitResponse> {
+    pub(crate) async fn commit(
+        &self,
+        lease: u64,
+        other_leases: &[u64],
+        writes: &[Write],
+    ) -> Result<v1::CommitResponse> {
         let mut transaction = self.begin().await?;
         let mut tables = Vec::with_capacity(writes.len());
         if let Some(snapshot) = transaction.snapshot_of(lease).await? {
@@ -22,7 +27,10 @@ impl Catalog {
             }
             return Ok(v1::CommitResponse { snapshot, tables });
         }
-        transaction.spend(lease).await?;
+        transaction.last_snapshot += 1;
+        for &lease in [lease].iter().chain(other_leases) {
+            transaction.spend(lease).await?;
+        }
         for write in writes {
             tables.push(transaction.apply(write).await?);
         }

@@ -73,7 +73,7 @@ impl Transaction {
         Ok(snapshot.map(i64::cast_unsigned))
     }
 
-    /// Trades a lease that is held for the next snapshot.
+    /// Trades a lease that is held for the snapshot that is being made.
     pub async fn spend(&mut self, lease: u64) -> Result<()> {
         let spent = sqlx::query("DELETE FROM leases WHERE id = $1 AND held_until_ms IS NOT NULL")
             .bind(lease.cast_signed())
@@ -82,7 +82,6 @@ impl Transaction {
         if spent.rows_affected() == 0 {
             return Err(Error::LeaseEnded);
         }
-        self.last_snapshot += 1;
         sqlx::query("INSERT INTO commits VALUES ($1, $2, $3)")
             .bind(lease.cast_signed())
             .bind(to_sql(self.last_snapshot))

@@ -108,11 +108,17 @@ impl catalog_server::Catalog for Catalog {
     }
 
     async fn commit(&self, request: Request<v1::CommitRequest>) -> Reply<v1::CommitResponse> {
-        let v1::CommitRequest { writes, lease } = request.into_inner();
+        let v1::CommitRequest {
+            writes,
+            lease,
+            other_leases,
+        } = request.into_inner();
         let writes = write::prepare(writes)?;
-        Ok(retrying(WRITE_TIME, || Self::commit(self, lease, &writes))
-            .await?
-            .into())
+        Ok(retrying(WRITE_TIME, || {
+            Self::commit(self, lease, &other_leases, &writes)
+        })
+        .await?
+        .into())
     }
 
     async fn expire(&self, request: Request<v1::ExpireRequest>) -> Reply<v1::ExpireResponse> {

@@ -125,7 +125,7 @@ mod tests {
 
         let error = Catalog::open(&path).await.unwrap_err();
         assert!(error.to_string().contains("format version 99"), "{error}");
-        let error = catalog.commit(1, &[]).await.unwrap_err();
+        let error = catalog.commit(1, &[], &[]).await.unwrap_err();
         assert!(matches!(error, Error::NewerFormat { found: 99 }), "{error}");
     }
 

@@ -5,8 +5,8 @@ use quadlake_formats::Rejects;
 use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadSummary};
 use quadlake_rpc::{Error, IngestClient, Result};
 
-use crate::Access;
 use crate::input::Input;
+use crate::{Access, osm};
 
 /// Where the ingest service runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +28,10 @@ pub async fn load_paths(
     mut progress: impl FnMut(LoadProgress),
 ) -> Result<LoadSummary> {
     let urls = paths.iter().filter(|path| path.contains("://")).count();
+    let is_osm = osm::is_wanted(&options, paths);
+    if is_osm && rejects.is_some() {
+        return Err(osm::not_applicable("--on-error skip").into());
+    }
     if rejects.is_none() && (server == Server::Embedded || urls == paths.len()) {
         return client.load_sources(options, paths.to_vec(), progress).await;
     }
@@ -44,6 +48,11 @@ pub async fn load_paths(
         return Err(Error::InvalidArgument(
             "with --server, one load takes either local paths or URLs, not both".into(),
         ));
+    }
+    if is_osm {
+        options.osm.get_or_insert_default();
+        let parts = osm::file_parts(paths).await?;
+        return client.load_files(options, parts, progress).await;
     }
     let input = Input::from_sources(paths, &Access::Anywhere, &options, rejects).await?;
     // These have been applied.

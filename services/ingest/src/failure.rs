@@ -40,6 +40,18 @@ impl From<formats::Error> for Failure {
     }
 }
 
+impl From<quadlake_osm::Error> for Failure {
+    fn from(error: quadlake_osm::Error) -> Self {
+        let kind = match error {
+            quadlake_osm::Error::Invalid(_) => Error::InvalidArgument,
+            quadlake_osm::Error::TooManyChanges => Error::ResourceExhausted,
+            quadlake_osm::Error::Stopped => Error::Cancelled,
+            _ => Error::Internal,
+        };
+        Self(kind(error.to_string()))
+    }
+}
+
 impl From<WriteError> for Failure {
     fn from(error: WriteError) -> Self {
         let kind = match &error {

@@ -117,8 +117,23 @@ impl Lease {
 
     /// After a [`Error::Conflict`], the lease may try again.
     pub async fn commit(&self, write: v1::TableWrite) -> Result<v1::Table> {
-        let send = || self.catalog.commit_leased(self.id, vec![write.clone()]);
-        self.has_tried.store(true, Ordering::Relaxed);
+        let table = self.commit_with(&[], vec![write]).await?.pop();
+        table.ok_or_else(|| Failure(Error::Internal("the catalog described no table".into())))
+    }
+
+    /// One commit for several tables, whose leases all share its fate.
+    pub async fn commit_with(
+        &self,
+        others: &[Self],
+        writes: Vec<v1::TableWrite>,
+    ) -> Result<Vec<v1::Table>> {
+        let all = || others.iter().chain([self]);
+        let other_ids = || others.iter().map(|other| other.id).collect();
+        let send = || {
+            self.catalog
+                .commit_all_leased(self.id, other_ids(), writes.clone())
+        };
+        all().for_each(|lease| lease.has_tried.store(true, Ordering::Relaxed));
         let mut outcome = send().await;
         if let Err(error @ (Error::Unavailable(_) | Error::Cancelled(_) | Error::Internal(_))) =
             &outcome
@@ -133,11 +148,11 @@ impl Lease {
                 Ok(true) => send().await.map_err(|_| in_doubt),
                 Err(_) => Err(in_doubt),
             };
-            *self.state.lock() = State::InDoubt;
+            all().for_each(|lease| *lease.state.lock() = State::InDoubt);
         }
-        let table = outcome?.tables.pop();
-        *self.state.lock() = State::Committed;
-        table.ok_or_else(|| Failure(Error::Internal("the catalog described no table".into())))
+        let tables = outcome?.tables;
+        all().for_each(|lease| *lease.state.lock() = State::Committed);
+        Ok(tables)
     }
 
     /// Cleans up as far as it can, and passes the write's outcome on. Vacuum does the rest.

@@ -15,6 +15,7 @@ mod in_place;
 mod input;
 mod lease;
 mod load;
+mod osm;
 mod periods;
 mod removal;
 mod service;

@@ -42,6 +42,11 @@ impl Client {
         Arc::new(move |so_far| progress.send_modify(|own| own.rows_written = so_far.rows_written))
     }
 
+    /// Tells the client how many rows have been read so far.
+    pub fn has_read(&self, rows: u64) {
+        self.0.send_modify(|own| own.rows_read = rows);
+    }
+
     fn counting(&self, batches: Batches, total_rows: Option<u64>) -> Batches {
         let progress = self.0.clone();
         let count = move |batch: &RecordBatch| {
@@ -123,6 +128,10 @@ impl IngestService {
         requests: Streaming<LoadRequest>,
         client: Client,
     ) -> Result<LoadSummary> {
+        if crate::osm::is_wanted(options, &sources) {
+            let service = client.waits_for(self.admitted()).await?;
+            return Box::pin(service.load_osm(options, &sources, requests, &client)).await;
+        }
         let existing = existing_table(&self.catalog, options).await?;
         if options.in_place {
             return self

@@ -40,6 +40,24 @@ impl IngestService {
         snapshot: &Snapshot,
         removal: Removal,
     ) -> Result<(v1::Table, u64)> {
+        let (rewritten, rows) = self
+            .add_removal(lease, &mut write, snapshot, removal)
+            .await?;
+        let outcome = lease.commit(write).await;
+        if let Err(Failure(Error::Conflict(_))) = outcome {
+            lease.discard(&rewritten).await?;
+        }
+        Ok((outcome?, rows))
+    }
+
+    /// Has a write remove rows of `snapshot`. Gives the files that this takes, and counts the rows.
+    pub(crate) async fn add_removal(
+        &self,
+        lease: &Lease,
+        write: &mut v1::TableWrite,
+        snapshot: &Snapshot,
+        removal: Removal,
+    ) -> Result<(Vec<v1::NewFile>, u64)> {
         let rows = removal.values().map(count).sum();
         write.removed_file_ids = removal.keys().copied().collect();
         let mut rewrites = Vec::new();
@@ -51,11 +69,7 @@ impl IngestService {
         let outcomes: Vec<_> = stream::iter(rewrites).buffered(at_once).collect().await;
         let rewritten = outcomes.into_iter().collect::<Result<Vec<_>>>()?.concat();
         write.files.splice(0..0, rewritten.iter().cloned());
-        let outcome = lease.commit(write).await;
-        if let Err(Failure(Error::Conflict(_))) = outcome {
-            lease.discard(&rewritten).await?;
-        }
-        Ok((outcome?, rows))
+        Ok((rewritten, rows))
     }
 
     async fn rewrite(

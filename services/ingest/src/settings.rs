@@ -49,6 +49,7 @@ pub(crate) fn settle(
         geoparquet_1_1: options.geoparquet_1_1 || kept.geoparquet_1_1,
         encoding: options.encoding.clone().or(kept.encoding),
         codec: options.codec.clone().or(kept.codec),
+        osm: kept.osm,
     };
     settings
         .codec

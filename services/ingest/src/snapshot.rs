@@ -137,7 +137,7 @@ impl IngestService {
         in_parallel(work).boxed()
     }
 
-    async fn read_group(
+    pub(crate) async fn read_group(
         self,
         schema: SchemaRef,
         file: Arc<DataFile>,

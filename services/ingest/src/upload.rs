@@ -32,7 +32,7 @@ pub(crate) async fn decode(requests: Streaming<LoadRequest>) -> Result<(SchemaRe
 }
 
 /// The steps up to `end`.
-async fn next_step(
+pub(crate) async fn next_step(
     mut requests: Streaming<LoadRequest>,
 ) -> quadlake_rpc::Result<Option<(Step, Streaming<LoadRequest>)>> {
     match requests.message().await?.map(|request| request.step) {

@@ -145,7 +145,8 @@ impl InputFile {
         }
     }
 
-    pub(crate) fn reader(&self) -> FileReader {
+    /// The content. Reading it blocks.
+    pub fn reader(&self) -> FileReader {
         FileReader::new(self.clone())
     }
 

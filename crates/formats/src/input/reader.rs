@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::InputFile;
 
-pub(crate) struct FileReader {
+pub struct FileReader {
     file: InputFile,
     /// The bytes last read, and where they start.
     held: (u64, Bytes),

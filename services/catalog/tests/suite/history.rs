@@ -56,6 +56,21 @@ pub async fn a_lease_commits_once_and_not_after_its_end(backend: &Backend) {
     assert_eq!(file_ids(&client).await.len(), 1);
 }
 
+pub async fn the_leases_of_one_commit_are_spent_together(backend: &Backend) {
+    let client = backend.client().await;
+    let writes = || vec![write("t", Append, &["a"], 1), write("u", Append, &["a"], 1)];
+    let first = client.take_lease("t").await.unwrap();
+    let ended = client.take_lease("u").await.unwrap();
+    client.release_lease(ended).await.unwrap();
+    let refused = client.commit_all_leased(first, vec![ended], writes()).await;
+    assert!(matches!(refused, Err(Error::FailedPrecondition(_))));
+
+    let second = client.take_lease("u").await.unwrap();
+    let committed = client.commit_all_leased(first, vec![second], writes());
+    assert_eq!(committed.await.unwrap().snapshot, 1);
+    assert_eq!(client.release_lease(second).await, Ok(true));
+}
+
 pub async fn a_request_id_commits_once(backend: &Backend) {
     let client = backend.client().await;
     let mut receipt = v1::Receipt {

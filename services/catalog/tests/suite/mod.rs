@@ -34,6 +34,7 @@ macro_rules! run_suite {
                 long_listings_are_complete,
                 a_lease_commits_once_and_not_after_its_end,
                 a_request_id_commits_once,
+                the_leases_of_one_commit_are_spent_together,
                 changes_of_rows_conflict_with_each_other_but_not_with_appends,
                 a_file_expires_when_no_kept_state_has_it
             );

@@ -12,6 +12,7 @@ use quadlake_rpc::{IngestClient, v1, validate_table_name};
 
 use super::file_flags::InputFlags;
 use super::layout_flags::LayoutFlags;
+use super::osm::{self, OsmFlags};
 use crate::output::{Progress, count, size};
 use crate::services::Connection;
 use crate::settings::Settings;
@@ -50,6 +51,9 @@ pub struct Ingest {
 
     #[command(flatten)]
     layout: LayoutFlags,
+
+    #[command(flatten)]
+    osm: OsmFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -118,6 +122,7 @@ impl Ingest {
             partitioning: self.partition_by.clone(),
             request_id: self.request_id.clone(),
             in_place: self.in_place,
+            osm: self.osm.options(),
             ..self.layout.added_to(self.input.options())
         }
     }
@@ -147,6 +152,9 @@ pub fn report(table: &str, summary: &v1::LoadSummary, time: Duration) -> String 
     if summary.already_committed {
         let (rows, snapshot) = (count(summary.rows, "row"), summary.snapshot);
         return format!("This request loaded {rows} into {table} before, as snapshot {snapshot}.");
+    }
+    if let Some(entities) = &summary.osm {
+        return osm::report(table, summary, entities, time);
     }
     let replaced = match summary.rows_removed {
         0 => String::new(),

@@ -8,6 +8,7 @@ mod file_flags;
 mod ingest;
 mod layout;
 mod layout_flags;
+mod osm;
 mod serve;
 mod sql;
 mod tables;
