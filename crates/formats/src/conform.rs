@@ -7,6 +7,7 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use quadlake_geometry::crs::{Crs, Transform};
 use quadlake_geometry::field::GeometryType;
 use quadlake_geometry::native;
+use quadlake_raster::field::is_raster;
 
 use crate::geometries::{to_wkb, transform};
 use crate::points::points;
@@ -135,6 +136,9 @@ impl Geometry {
 }
 
 fn check_column(own: &Field, target: &Field, inferred: Inferred, whose: &str) -> Result<()> {
+    if is_raster(own) && is_raster(target) {
+        return crate::geotiff::check_field(own, target, whose);
+    }
     let (own_geometry, target_geometry) = (geometry_type(own)?, geometry_type(target)?);
     let agree = match (&own_geometry, &target_geometry) {
         (None, None) => fits(own.data_type(), target.data_type(), inferred),

@@ -141,6 +141,7 @@ fn open(file: InputFile, options: &ReadOptions) -> Result<Opened> {
         Format::Arrow => Arc::new(ipc::ArrowFile::open(file, options)?),
         Format::FlatGeobuf => flatgeobuf::open(file, options)?,
         Format::GeoPackage => geopackage::open(file, options)?,
+        Format::GeoTiff => crate::geotiff::open(file, options)?,
         Format::Shapefile => shapefile::open(file, options)?,
         Format::Dbase => shapefile::open_table(file, options)?,
     }))

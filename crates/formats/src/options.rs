@@ -21,6 +21,10 @@ pub struct ReadOptions {
     pub charset: Option<String>,
     /// What separates the fields of a CSV file.
     pub delimiter: Option<u8>,
+    /// The side of a GeoTIFF's tiles, in pixels.
+    pub tile_size: Option<usize>,
+    /// How far the values of a GeoTIFF's float bands may change.
+    pub raster_tolerance: Option<f64>,
     /// Where rows that cannot be read go. Without it, the first is an error.
     pub rejects: Option<Rejects>,
 }

@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::{GeometryType, is_geometry};
 use quadlake_geometry::native;
+use quadlake_raster::field::is_raster;
 use serde::{Deserialize, Serialize};
 
 use crate::geo_metadata::GeoMetadata;
@@ -91,6 +92,7 @@ pub fn resolve_schema(source: &Schema, options: &ReadOptions) -> Result<Schema> 
             Some((own, making)) => {
                 geometry_field(field.name(), own, making, options, &mut metadata)
             }
+            None if is_raster(field) => crate::geotiff::resolve_field(field, options),
             None => Ok(plain_field(field).with_nullable(true)),
         });
         fields.push(resolved.map_err(|error| error.in_column(field.name()))?);

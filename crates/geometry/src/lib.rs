@@ -24,5 +24,5 @@ pub use predicate::Predicate;
 pub use quadtree::Quadtree;
 pub use relate::Matrix;
 pub use rtree::{Nearest, RTree};
-pub use shape::{BoxLocation, Location, Shape};
+pub use shape::{BoxLocation, Location, Region, Shape};
 pub use wkb::WkbError;

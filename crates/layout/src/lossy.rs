@@ -26,8 +26,13 @@ pub fn with_max_error(schema: Schema, column: &str, bound: f64) -> Result<Schema
     let (index, field) = schema
         .column_with_name(column)
         .ok_or_else(|| invalid("there is no such column"))?;
-    if !is_geometry(field) && !matches!(field.data_type(), DataType::Float32 | DataType::Float64) {
-        return Err(invalid("only floats and geometries can be rounded"));
+    let is_float = matches!(field.data_type(), DataType::Float32 | DataType::Float64);
+    // Tiles take their bound as they are cut.
+    let is_raster = field.extension_type_name() == Some("quadlake.raster");
+    if !is_geometry(field) && !is_float && !is_raster {
+        return Err(invalid(
+            "only floats, geometries and rasters can be rounded",
+        ));
     }
     let mut field = field.clone();
     (field.metadata_mut()).insert(MAX_ERROR_KEY.into(), format!("{bound:?}"));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::Schema;
-use quadlake_formats::{ReadOptions, find_column};
+use quadlake_formats::{RASTER_COLUMN, ReadOptions, find_column};
 use quadlake_geometry::crs::Crs;
 use quadlake_layout::lossy;
 use quadlake_rpc::v1::LoadOptions;
@@ -34,6 +34,9 @@ pub fn read_options(options: &LoadOptions) -> Result<ReadOptions> {
         },
         layer: files.layer,
         charset: files.charset,
+        tile_size: files.tile_size.map(|side| side as usize),
+        raster_tolerance: (options.max_errors.iter())
+            .find_map(|(name, &bound)| name.eq_ignore_ascii_case(RASTER_COLUMN).then_some(bound)),
         rejects: None,
     })
 }

@@ -23,6 +23,7 @@ pub(crate) enum Format {
     Shapefile,
     Dbase,
     Arrow,
+    GeoTiff,
 }
 
 impl Format {
@@ -37,6 +38,7 @@ impl Format {
             "shp" => Self::Shapefile,
             "dbf" => Self::Dbase,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
+            "tif" | "tiff" | "geotiff" => Self::GeoTiff,
             _ => return None,
         })
     }
@@ -96,6 +98,9 @@ impl Format {
             }
             ([0, 0, 0x27, 0x0a, ..], _) => return Ok(Self::Shapefile),
             ([0xff, 0xff, 0xff, 0xff, ..], _) => return Ok(Self::Arrow),
+            ([b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..], _) => {
+                return Ok(Self::GeoTiff);
+            }
             ([0x1e, ..], _) => return Ok(Self::GeoJsonLines),
             _ if start.starts_with(b"ARROW1") => return Ok(Self::Arrow),
             _ if start.starts_with(b"SQLite format 3\0") => return Ok(Self::GeoPackage),
@@ -109,11 +114,12 @@ impl Format {
             (_, Some(Self::FlatGeobuf)) => "it is not a FlatGeobuf file",
             (_, Some(Self::GeoPackage)) => "it is not a GeoPackage",
             (_, Some(Self::Shapefile)) => "it is not a Shapefile",
+            (_, Some(Self::GeoTiff)) => "it is not a TIFF file",
             (_, Some(Self::Arrow)) => "it is not an Arrow IPC file or stream",
             (_, None) => {
                 "its format is not supported: Quadlake reads GeoParquet, GeoJSON, FlatGeobuf, \
-                 GeoPackage, Shapefile, Arrow and .csv or .tsv files. GDAL converts most others: \
-                 ogr2ogr -f Parquet OUT.parquet IN"
+                 GeoPackage, Shapefile, Arrow, GeoTIFF and .csv or .tsv files. GDAL converts most \
+                 others: ogr2ogr -f Parquet OUT.parquet IN"
             }
         };
         Err(Error::invalid(cause))

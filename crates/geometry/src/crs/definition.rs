@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use proj_core::{AxisOrder, CrsDef, ProjectedCrsDef, ProjectionMethod};
+use proj_core::{AxisOrder, CrsDef, Datum, DatumToWgs84, ProjectedCrsDef, ProjectionMethod};
 use serde_json::Value;
 
 use super::{Crs, CrsError, Repr, code, dialect, registry};
@@ -27,8 +27,21 @@ impl Definition {
         self.projjson == other.projjson
             || code::ids(&self.projjson).any(|a| code::ids(&other.projjson).any(|b| a == b))
             || matches!((&self.meaning, &other.meaning),
-                (Some(a), Some(b)) if equivalent(a, b))
+                (Some(a), Some(b)) if equivalent(a, b) || equivalent_without_datums(a, b))
     }
+}
+
+/// Two files that give only an ellipsoid, and the same one, are meant to go together.
+fn equivalent_without_datums(a: &CrsDef, b: &CrsDef) -> bool {
+    let known = |crs: &CrsDef| {
+        let datum = crs.datum();
+        let is_unknown = datum.epsg() == 0 && !datum.has_known_wgs84_transform();
+        let stand_in = Datum::new(datum.ellipsoid(), DatumToWgs84::Identity).ok();
+        Some(crs.clone().with_datum(stand_in.filter(|_| is_unknown)?))
+    };
+    known(a)
+        .zip(known(b))
+        .is_some_and(|(a, b)| equivalent(&a, &b))
 }
 
 impl fmt::Display for Definition {
@@ -111,7 +124,7 @@ pub(super) fn from_text(text: &str) -> Result<Crs, CrsError> {
         if let Ok(wkt2) = epsg_utils::parse_wkt2(text) {
             return Crs::from_json(&registry::complete(wkt2.to_projjson()));
         }
-        let meaning = match proj_wkt::parse_crs(text) {
+        let meaning = match proj_wkt::parse_crs(&dialect::respelled_wkt(text)) {
             Ok(meaning) => meaning,
             Err(e) if text.contains(['[', '=']) => {
                 return Err(CrsError::BadDefinition(e.to_string()));

@@ -10,9 +10,17 @@ pub(super) fn read_projjson(text: &str) -> Option<CrsDef> {
     // Under a name that proj-wkt does not know, a parameter would count as zero.
     let text = text
         .replace("Lambert Conic Conformal", "Lambert Conformal Conic")
+        .replace("Longitude of origin", "Central meridian")
         .replace("Easting at false origin", "False easting")
         .replace("Northing at false origin", "False northing");
     proj_wkt::parse_crs(&text).ok()
+}
+
+/// WKT 1 with GDAL's and ESRI's names for the Albers projection as proj-wkt knows it.
+pub(super) fn respelled_wkt(text: &str) -> String {
+    let known = r#"PROJECTION["Albers_Equal_Area"]"#;
+    text.replace(r#"PROJECTION["Albers_Conic_Equal_Area"]"#, known)
+        .replace(r#"PROJECTION["Albers"]"#, known)
 }
 
 pub(super) fn write_projjson(crs: &CrsDef) -> Result<Value, CrsError> {
@@ -35,7 +43,11 @@ pub(super) fn write_projjson(crs: &CrsDef) -> Result<Value, CrsError> {
         }
         _ => return Err(bad(&"give this projection as PROJJSON or WKT 2")),
     };
-    let conversion = &mut projjson["conversion"];
+    let own = match projjson.get("source_crs") {
+        Some(_) => &mut projjson["source_crs"],
+        None => &mut projjson,
+    };
+    let conversion = &mut own["conversion"];
     conversion["method"] = serde_json::json!({"name": method});
     for parameter in conversion["parameters"]
         .as_array_mut()
@@ -63,7 +75,7 @@ pub(super) fn write_projjson(crs: &CrsDef) -> Result<Value, CrsError> {
     let base = (datum.checked_sub(2000))
         .filter(|&base| proj_core::lookup_datum_code_for_crs(base) == Some(datum));
     if let Some(base) = base.and_then(registry::projjson) {
-        projjson["base_crs"] = base;
+        own["base_crs"] = base;
     }
     Ok(projjson)
 }

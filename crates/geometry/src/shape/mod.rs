@@ -5,6 +5,7 @@ mod intersects;
 mod locate;
 mod pairs;
 mod read;
+mod region;
 mod run;
 
 use std::ops::{ControlFlow, Range};
@@ -12,6 +13,7 @@ use std::ops::{ControlFlow, Range};
 pub use locate::{BoxLocation, Location};
 pub(crate) use locate::{Site, cast_ray};
 pub(crate) use pairs::{Edge, edge_pairs};
+pub use region::Region;
 use run::Run;
 
 use crate::wkb::Role;

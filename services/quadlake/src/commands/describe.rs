@@ -8,6 +8,7 @@ use chrono::DateTime;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::GeometryType;
 use quadlake_layout::lossy::max_error;
+use quadlake_raster::field::is_raster;
 use quadlake_rpc::v1;
 
 use crate::output::{count, number, printable, size, table};
@@ -90,6 +91,7 @@ pub(super) async fn find_table(connection: &Connection, name: &str) -> Result<St
 fn type_name(field: &Field) -> Result<String> {
     Ok(match GeometryType::from_field(field)? {
         Some(geometry) => geometry.to_string(),
+        None if is_raster(field) => quadlake_raster::field::type_name(field)?,
         None => field.data_type().to_string(),
     })
 }

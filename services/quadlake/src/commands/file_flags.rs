@@ -45,6 +45,10 @@ pub struct InputFlags {
     #[arg(long, value_name = "CHARACTER|tab")]
     delimiter: Option<String>,
 
+    /// The side of the tiles that a GeoTIFF is cut into [default: 256]
+    #[arg(long, value_name = "PIXELS")]
+    tile_size: Option<u32>,
+
     /// What to do with a row that cannot be read
     #[arg(long, value_enum, default_value_t = OnError::Fail)]
     on_error: OnError,
@@ -71,6 +75,7 @@ impl InputFlags {
             to_crs: self.to_crs.clone(),
             charset: self.charset.clone(),
             delimiter: self.delimiter.clone(),
+            tile_size: self.tile_size,
         };
         v1::LoadOptions {
             geometry_columns: self.geometry.clone(),

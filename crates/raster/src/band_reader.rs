@@ -1,0 +1,148 @@
+//! Questions about the pixels of one band of one tile.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use quadlake_geometry::{BoxLocation, Coord, Region};
+
+use crate::codec::Plane;
+use crate::coverage::Span;
+use crate::histogram::{PixelAreas, count_bins};
+use crate::sample::{Sample, Void};
+use crate::tile::Band;
+use crate::{Coverage, Header, Histogram, Pixels, Result, Rule, Statistics, Tile, cache};
+
+/// Decodes the band when a question first needs its pixels. Answers have scale and offset applied.
+pub struct BandReader<'a> {
+    header: Header,
+    band: Band<'a>,
+    mask: Option<Plane<'a>>,
+    decoded: OnceCell<Decoded>,
+    areas: OnceCell<PixelAreas>,
+}
+
+struct Decoded {
+    pixels: Arc<Pixels>,
+    mask: Option<Arc<Pixels>>,
+}
+
+impl<'a> BandReader<'a> {
+    /// Bands count from 1.
+    pub fn new(tile: &Tile<'a>, band: i64) -> Result<Self> {
+        Ok(Self {
+            header: tile.header,
+            band: tile.band(band)?,
+            mask: tile.mask,
+            decoded: OnceCell::new(),
+            areas: OnceCell::new(),
+        })
+    }
+
+    fn decoded(&self) -> Result<&Decoded> {
+        if let Some(decoded) = self.decoded.get() {
+            return Ok(decoded);
+        }
+        let pixels = cache::decoded(self.band.plane)?;
+        let mask = self.mask.map(cache::decoded).transpose()?;
+        Ok(self.decoded.get_or_init(|| Decoded { pixels, mask }))
+    }
+
+    /// The value of a pixel, counted row by row; `None` if it has no data.
+    #[inline]
+    pub fn value(&self, pixel: usize) -> Result<Option<f64>> {
+        let (Decoded { pixels, mask }, meaning) = (self.decoded()?, &self.band.meaning);
+        let sample = with_sample!(self.header.sample, T => {
+            let sample = pixels.view::<T>()[pixel];
+            Void::new(meaning.nodata).is_data(sample).then(|| sample.to_f64())
+        });
+        let is_shown = mask
+            .as_ref()
+            .is_none_or(|mask| mask.view::<u8>()[pixel] != 0);
+        Ok(sample
+            .filter(|_| is_shown)
+            .map(|sample| meaning.value(sample)))
+    }
+
+    /// From a place to its value; `None` outside the tile too.
+    pub fn sampler(&self) -> impl Fn(Coord) -> Result<Option<f64>> {
+        let (locate, turns) = (self.header.grid.locator(), self.header.turns());
+        move |place| {
+            let pixel = turns
+                .iter()
+                .find_map(|&x| locate(place - Coord { x, y: 0.0 }));
+            pixel.map_or(Ok(None), |pixel| self.value(pixel))
+        }
+    }
+
+    /// Of the pixels in a zone, or else of all.
+    pub fn statistics(
+        &self,
+        zone: Option<(&Region, Rule)>,
+        coverage: &mut Coverage,
+    ) -> Result<Statistics> {
+        let Band {
+            meaning, summary, ..
+        } = &self.band;
+        let Some(zone) = zone.filter(|(zone, _)| !self.lies_in(zone)) else {
+            return Ok(summary.scaled(meaning));
+        };
+        let Some(pixels) = self.cover(Some(zone), coverage)? else {
+            return Ok(Statistics::default());
+        };
+        let width = self.header.grid.size[0];
+        let of_samples = with_sample!(self.header.sample, T => {
+            Statistics::of::<T>(pixels.view(), width, Void::new(meaning.nodata), &coverage.spans)
+        });
+        Ok(of_samples.scaled(meaning))
+    }
+
+    /// Adds the pixels in a zone, or else all.
+    pub fn add_to_histogram(
+        &self,
+        zone: Option<(&Region, Rule)>,
+        coverage: &mut Coverage,
+        histogram: &mut Histogram,
+    ) -> Result<()> {
+        let Band {
+            meaning, summary, ..
+        } = &self.band;
+        let (zone, mut bins) = (zone.filter(|(zone, _)| !self.lies_in(zone)), Vec::new());
+        let is_stored = zone.is_none() && self.band.stored_bins(&self.header, &mut bins)?;
+        if !is_stored && let Some(pixels) = self.cover(zone, coverage)? {
+            let areas = self.areas.get_or_init(|| PixelAreas::new(&self.header));
+            with_sample!(self.header.sample, T => {
+                let (void, spans) = (Void::<T>::new(meaning.nodata), &coverage.spans);
+                count_bins(pixels.view(), void, summary, spans, areas, usize::MAX, &mut bins)
+            });
+        }
+        bins.iter_mut()
+            .for_each(|bin| bin.value = meaning.value(bin.value));
+        histogram.add(bins)
+    }
+
+    fn lies_in(&self, zone: &Region) -> bool {
+        let (shape, bbox) = (zone.shape(), self.header.grid.bbox());
+        shape.bbox().contains(&bbox) && shape.locate_box(&bbox) == BoxLocation::Interior
+    }
+
+    /// Sets the spans that are in the zone and not masked, and gives the pixels if there may be any.
+    fn cover(
+        &self,
+        zone: Option<(&Region, Rule)>,
+        coverage: &mut Coverage,
+    ) -> Result<Option<&Pixels>> {
+        let [width, height] = self.header.grid.size;
+        match zone {
+            Some((zone, rule)) => coverage.find(&self.header, zone, rule),
+            None => coverage.spans = Span::all(width, height),
+        }
+        if coverage.spans.is_empty() || self.band.summary.count == 0.0 {
+            return Ok(None);
+        }
+        let Decoded { pixels, mask } = self.decoded()?;
+        if let Some(mask) = mask {
+            Span::unmasked(&mut coverage.spans, mask.view(), width);
+        }
+        Ok(Some(pixels))
+    }
+}

@@ -1,0 +1,300 @@
+//! Cuts a GeoTIFF of any size into tiles, a window of a few megabytes at a time.
+
+use std::sync::Arc;
+
+use quadlake_geometry::crs::Crs;
+use tiff_reader::ExtraSample;
+
+use super::image::Image;
+use super::keys::Keys;
+use super::metadata::{self, Auxiliary};
+use super::strips::RowStream;
+use super::{Storage, Window, georeference};
+use crate::tile::{MAX_BYTES, MAX_SIDE};
+use crate::{Colours, Error, Grid, Ground, Header, Meaning, Pixels, Raster, Result, SampleType};
+
+const DEFAULT_SIDE: usize = 256;
+const MIN_SIDE: usize = 4;
+/// A tile of many bands gets a shorter side, so that it fits in a message of Flight.
+const DEFAULT_TILE_BYTES: usize = 3 << 20;
+/// What a window of a tiled file aims at.
+const WINDOW_BYTES: usize = 2 << 20;
+/// Strips span the image, so the tiles of a very wide one are made lower to stay within this.
+const STRIPS_BYTES: usize = 32 << 20;
+
+/// What the user says about the tiles.
+#[derive(Clone, Debug, Default)]
+pub struct Cutting {
+    /// Of a file that names none, or one that cannot be read.
+    pub crs: Option<Crs>,
+    /// The side of a tile in pixels.
+    pub tile_size: Option<usize>,
+    /// How far the values of float bands may change.
+    pub tolerance: Option<f64>,
+}
+
+pub struct GeoTiff {
+    image: Image,
+    mask: Option<Image>,
+    crs: Option<Crs>,
+    /// That of the whole image.
+    header: Header,
+    meanings: Vec<Meaning>,
+    palette: Vec<[u8; 4]>,
+    tolerance: Option<f64>,
+    /// Columns and rows. A window holds whole tiles.
+    tile: [usize; 2],
+    window: [usize; 2],
+    /// Whether all windows must be read in their order.
+    is_stream: bool,
+}
+
+impl GeoTiff {
+    pub fn open(storage: Arc<dyn Storage>, cutting: &Cutting) -> Result<Self> {
+        let image = Image::open(storage.clone())?;
+        let (keys, auxiliary) = (Keys::of_image(image.ifd()), Auxiliary::of(&*storage)?);
+        keys.check_on_earth()?;
+        let grid = Grid {
+            transform: georeference::transform(&image, &keys, &auxiliary)?,
+            offset: [0, 0],
+            size: image.size(),
+        };
+        if !grid.is_sound() {
+            return Err(Error::invalid(
+                "its georeference gives the pixels no place or no size",
+            ));
+        }
+        let beside = auxiliary
+            .crs
+            .as_deref()
+            .and_then(|text| Crs::parse(text).ok());
+        let crs = match beside.map_or_else(|| keys.crs(), |crs| Ok(Some(crs))) {
+            Err(cause) if cutting.crs.is_none() => {
+                return Err(Error::Invalid(format!(
+                    "its CRS, for which --crs can stand in: {cause}"
+                )));
+            }
+            own => own.ok().flatten().or(cutting.crs.clone()),
+        };
+        let layout = &image.layout;
+        let is_own = |own: &SampleType| {
+            (own.tiff_format(), own.size()) == (layout.sample_format, layout.bytes_per_sample)
+        };
+        let sample = SampleType::ALL.into_iter().find(is_own);
+        let sample =
+            sample.ok_or_else(|| Error::invalid("its type of samples is not supported"))?;
+        let palette = if sample == SampleType::U8 {
+            palette(&image)?
+        } else {
+            Vec::new()
+        };
+        let extras = image.ifd().extra_samples()?;
+        let is_alpha = |last: &ExtraSample| !matches!(last, ExtraSample::Unspecified);
+        let is_rgb = image.ifd().photometric_interpretation() == Some(2) || image.is_ycbcr();
+        let header = Header {
+            grid,
+            image: grid.size,
+            ground: Ground::of(crs.as_ref()),
+            sample,
+            colours: match palette.is_empty() {
+                true if is_rgb => Colours::Rgb,
+                true => Colours::Values,
+                false => Colours::Palette,
+            },
+            // GDAL takes no other band for a mask.
+            has_alpha: extras.last().is_some_and(is_alpha)
+                && matches!(layout.samples_per_pixel, 2 | 4)
+                && matches!(sample, SampleType::U8 | SampleType::U16),
+        };
+        let is_stream = image.block_bytes() > STRIPS_BYTES && RowStream::can_read(&image);
+        let mask = image.mask()?;
+        let mut read_whole = mask.iter().chain((!is_stream).then_some(&image));
+        read_whole.try_for_each(Image::check_block_size)?;
+        let (tile, window) = sizes(&image, cutting.tile_size, is_stream)?;
+        Ok(Self {
+            meanings: metadata::meanings(&image, sample, &auxiliary)?,
+            tolerance: cutting.tolerance,
+            image,
+            mask,
+            crs,
+            header,
+            palette,
+            tile,
+            window,
+            is_stream,
+        })
+    }
+
+    pub fn crs(&self) -> Option<&Crs> {
+        self.crs.as_ref()
+    }
+
+    /// With those that have no data.
+    pub fn tile_count(&self) -> u64 {
+        self.count(self.tile, 0) as u64 * self.count(self.tile, 1) as u64
+    }
+
+    fn count(&self, size: [usize; 2], axis: usize) -> usize {
+        self.header.image[axis].div_ceil(size[axis])
+    }
+
+    fn window_count(&self) -> usize {
+        self.count(self.window, 0) * self.count(self.window, 1)
+    }
+
+    /// Parts can be cut at the same time.
+    pub fn parts(&self) -> usize {
+        if self.is_stream {
+            1
+        } else {
+            self.window_count()
+        }
+    }
+
+    /// The tiles of a part that have data, some at a time.
+    pub fn cut(self: Arc<Self>, part: usize) -> impl Iterator<Item = Result<Vec<Vec<u8>>>> {
+        let windows = if self.is_stream {
+            0..self.window_count()
+        } else {
+            part..part + 1
+        };
+        let mut stream = self.is_stream.then(RowStream::new);
+        windows.map(move |index| {
+            let across = self.count(self.window, 0);
+            let first = [
+                index % across * self.window[0],
+                index / across * self.window[1],
+            ];
+            let size =
+                [0, 1].map(|axis| self.window[axis].min(self.header.image[axis] - first[axis]));
+            self.cut_window(Window { first, size }, stream.as_mut())
+        })
+    }
+
+    fn cut_window(&self, window: Window, stream: Option<&mut RowStream>) -> Result<Vec<Vec<u8>>> {
+        let size = self.header.sample.size();
+        let nodata = self.meanings.iter().map(|meaning| meaning.nodata);
+        if nodata.clone().all(|own| own.is_some()) && self.image.is_unwritten(window) {
+            return Ok(Vec::new());
+        }
+        let blank = nodata.flat_map(|own| own.unwrap_or(0).to_le_bytes().into_iter().take(size));
+        let samples = match stream {
+            Some(stream) => stream.read(&self.image, window.size[1])?,
+            None => self.image.read(window, &blank.collect::<Vec<_>>())?,
+        };
+        let mask = self
+            .mask
+            .as_ref()
+            .map(|mask| mask.read(window, &[0]))
+            .transpose()?;
+        let count = self.meanings.len();
+        let tiles = window.cells(self.tile).map(|(_, part)| {
+            let band =
+                |band| with_word!(size, W => gather::<W>(&samples, (band, count), window, part));
+            let bands: Vec<_> = self
+                .meanings
+                .iter()
+                .copied()
+                .zip((0..count).map(band))
+                .collect();
+            let opacity = bands
+                .last()
+                .filter(|(meaning, _)| self.header.has_alpha && meaning.nodata.is_none());
+            let mask = match &mask {
+                Some(mask) => Some(flags::<u8>(&gather::<u8>(mask, (0, 1), window, part))),
+                None => opacity.map(|(_, pixels)| with_word!(size, W => flags::<W>(pixels))),
+            };
+            let mut header = self.header;
+            (header.grid.offset, header.grid.size) = (part.first, part.size);
+            let (palette, mut tile) = (self.palette.clone(), Vec::new());
+            Raster {
+                header,
+                bands,
+                mask,
+                palette,
+            }
+            .encode(self.tolerance, &mut tile);
+            tile
+        });
+        Ok(tiles.filter(|tile| !tile.is_empty()).collect())
+    }
+}
+
+/// The columns and rows of a tile, and of a window.
+fn sizes(image: &Image, asked: Option<usize>, is_stream: bool) -> Result<([usize; 2], [usize; 2])> {
+    let bytes = |side: usize| side * side * image.pixel_bytes();
+    let mut halves = std::iter::successors(Some(DEFAULT_SIDE), |side| Some(side / 2));
+    let side = asked
+        .or_else(|| halves.find(|&side| side == MIN_SIDE || bytes(side) <= DEFAULT_TILE_BYTES));
+    let side =
+        side.filter(|&side| (MIN_SIDE..=MAX_SIDE).contains(&side) && bytes(side) <= MAX_BYTES);
+    let side = side.ok_or_else(|| {
+        Error::Invalid(format!(
+            "--tile-size must be from {MIN_SIDE} to {MAX_SIDE}, and a tile's pixels at most 64 MB"
+        ))
+    })?;
+    let height = match image.ifd().is_tiled() {
+        true => side,
+        false => side.min(STRIPS_BYTES / (image.layout.width * image.pixel_bytes())),
+    };
+    if height == 0 {
+        return Err(Error::invalid(
+            "its rows are over 32 MB each; cut them with gdal_translate -co TILED=YES",
+        ));
+    }
+    let rows = if is_stream {
+        height
+    } else {
+        image.block[1].next_multiple_of(height)
+    };
+    let step = image.block[0].next_multiple_of(side);
+    let steps = WINDOW_BYTES / (step * rows * image.pixel_bytes());
+    Ok(([side, height], [step * steps.max(1), rows]))
+}
+
+fn palette(image: &Image) -> Result<Vec<[u8; 4]>> {
+    let is_used = image.ifd().photometric_interpretation() == Some(3);
+    let Some(map) = image.ifd().color_map()?.filter(|_| is_used) else {
+        return Ok(Vec::new());
+    };
+    let levels = [map.red(), map.green(), map.blue()];
+    // Some writers give 8 bits where 16 are due.
+    let shift = if levels.concat().iter().all(|&level| level < 256) {
+        0
+    } else {
+        8
+    };
+    let entries = (0..=u8::MAX).take(levels[0].len()).map(|value| {
+        let [red, green, blue] = levels.map(|own| (own[usize::from(value)] >> shift) as u8);
+        [value, red, green, blue]
+    });
+    Ok(entries.collect())
+}
+
+/// One of so many bands, for a part of the window whose samples these are.
+fn gather<W: bytemuck::Pod>(
+    samples: &[u8],
+    (band, count): (usize, usize),
+    window: Window,
+    part: Window,
+) -> Pixels {
+    let size = size_of::<W>();
+    let mut pixels = Pixels::zeroed(part.size[0] * part.size[1] * size);
+    let rows = pixels.view_mut::<W>().chunks_exact_mut(part.size[0]);
+    for (row, source) in rows.zip(window.rows_of(part)) {
+        let source = &samples[source.start * count * size..source.end * count * size];
+        if count == 1 {
+            bytemuck::cast_slice_mut(row).copy_from_slice(source);
+            continue;
+        }
+        for (word, pixel) in row.iter_mut().zip(source.chunks_exact(count * size)) {
+            *word = bytemuck::pod_read_unaligned(&pixel[band * size..][..size]);
+        }
+    }
+    pixels
+}
+
+fn flags<W: bytemuck::Pod + Eq>(pixels: &Pixels) -> Vec<u8> {
+    let words = pixels.view::<W>().iter();
+    words.map(|&word| (word != W::zeroed()).into()).collect()
+}
