@@ -200,11 +200,11 @@ impl Bbox {
     pub fn to_f32(&self) -> [f32; 4] {
         let down = |value: f64| {
             let rounded = value as f32;
-            if f64::from(rounded) > value {
-                rounded.next_down()
-            } else {
-                rounded
-            }
+            // `next_down` without its branch, which is a toss of a coin. A zero that is too high
+            // came from a negative number, and has its sign.
+            let step = i32::from(f64::from(rounded) > value);
+            let bits = rounded.to_bits().cast_signed();
+            f32::from_bits((bits - step * (bits >> 31 | 1)).cast_unsigned())
         };
         [
             down(self.xmin),

@@ -1,5 +1,30 @@
 //! The Hilbert curve.
 
+use crate::Bbox;
+
+/// Whether rows need [`sort`]ing, by the boxes of their runs. Those of sorted rows tile their
+/// extent about once; those of scattered rows each cover most of it.
+pub fn is_scattered(runs: &[Bbox], extent: &Bbox) -> bool {
+    let girth = |bbox: &Bbox| bbox.half_perimeter().max(0.0);
+    runs.iter().map(girth).sum::<f64>() > 2.0 * (runs.len() as f64).sqrt() * girth(extent)
+}
+
+/// Orders row numbers along the curve through `extent`, by the centres of their boxes.
+pub fn sort(rows: &mut [u32], boxes: &[Bbox], extent: &Bbox) {
+    let scale = f64::from(u32::MAX) / extent.width().max(extent.height());
+    let key = |&row: &u32| {
+        let centre = boxes[row as usize].centre();
+        let x = ((centre.x - extent.xmin) * scale) as u32;
+        let y = ((centre.y - extent.ymin) * scale) as u32;
+        hilbert(x, y) & !u64::from(u32::MAX) | u64::from(row)
+    };
+    let mut keyed: Vec<u64> = rows.iter().map(key).collect();
+    keyed.sort_unstable();
+    for (row, key) in rows.iter_mut().zip(keyed) {
+        *row = key as u32;
+    }
+}
+
 /// The position of a cell along the Hilbert curve through a 2^32 by 2^32 grid.
 ///
 /// The top `2 * n` bits name the cell's quadtree ancestor at depth `n`.

@@ -38,6 +38,22 @@ impl Geometries {
         })
     }
 
+    /// The parts one after the other. `column` is their columns, concatenated.
+    pub fn concat(column: BinaryViewArray, parts: Vec<Self>) -> Self {
+        let has_reach = parts.iter().any(|part| part.reach.is_some());
+        let mut reach = Vec::with_capacity(if has_reach { column.len() } else { 0 });
+        let mut boxes = Vec::with_capacity(column.len());
+        for part in parts {
+            reach.extend(part.reach.unwrap_or_default());
+            boxes.extend(part.boxes);
+        }
+        Self {
+            column,
+            reach: has_reach.then_some(reach),
+            boxes,
+        }
+    }
+
     /// Gives all empty geometries one box, so that they meet: they are equal to each other.
     pub fn with_empties_meeting(mut self) -> Self {
         for (row, bbox) in self.boxes.iter_mut().enumerate() {

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::index::Operand;
+use super::lanes::Rounded;
 use super::probes::{ProbeShapes, Run};
 use super::{Pairs, Probes, ShapeIndex};
 use crate::wkb::WkbError;
@@ -27,6 +28,7 @@ pub type Wanted<'a> = dyn Fn(u32, u32) -> bool + Send + Sync + 'a;
 struct Candidate<'a> {
     row: u32,
     bbox: Bbox,
+    rounded: Rounded,
     operand: Option<Operand<'a>>,
 }
 
@@ -76,6 +78,7 @@ impl<'a> Matches<'a> {
                     &mut Candidate {
                         row,
                         bbox,
+                        rounded: Rounded::new(&bbox),
                         operand: None,
                     },
                     self.run,
@@ -142,8 +145,8 @@ impl<'a> Matches<'a> {
                 BoxLocation::Mixed => {}
             }
         }
-        for part in probes.parts(run) {
-            if !candidate.bbox.intersects(probes.bbox(part)) {
+        for part in probes.parts_near(run, candidate.rounded) {
+            if !candidate.bbox.meets(probes.bbox(part)) {
                 continue;
             }
             match part.level {

@@ -6,6 +6,7 @@
 
 mod geometries;
 mod index;
+mod lanes;
 mod matches;
 mod nearest;
 mod probes;

@@ -1,14 +1,16 @@
 //! A batch of the streamed side of a join, arranged in runs of nearby rows.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::Geometries;
 use super::index::Operand;
+use super::lanes::{LANES, Lanes, Rounded};
 use crate::wkb::WkbError;
 use crate::{Bbox, Shape, curve};
 
 /// A run holds this many runs of the level below; a run of level 0 is one row.
-const FANOUT: usize = 8;
+const FANOUT: usize = LANES;
 const TOP_LEVEL: usize = 3;
 const TOP_RUN_ROWS: usize = FANOUT.pow(TOP_LEVEL as u32);
 
@@ -27,6 +29,8 @@ pub struct Probes {
     pub(super) rows: Vec<u32>,
     /// The boxes of the runs of each level.
     levels: [Vec<Bbox>; TOP_LEVEL + 1],
+    /// The same by parent, for the runs that a search has had to look into.
+    lanes: [Vec<OnceLock<Lanes>>; TOP_LEVEL],
 }
 
 impl Probes {
@@ -36,13 +40,14 @@ impl Probes {
         rows.retain(|&row| !boxes[row as usize].is_empty());
         let mut levels = run_boxes(boxes, &rows);
         let extent = union(&levels[TOP_LEVEL]);
-        if is_scattered(&levels[2], &extent) {
-            sort_along_curve(&mut rows, boxes, &extent);
+        if curve::is_scattered(&levels[2], &extent) {
+            curve::sort(&mut rows, boxes, &extent);
             levels = run_boxes(boxes, &rows);
         }
         Self {
             geometries,
             rows,
+            lanes: std::array::from_fn(|level| vec![OnceLock::new(); levels[level + 1].len()]),
             levels,
         }
     }
@@ -75,6 +80,18 @@ impl Probes {
         let level = run.level - 1;
         let end = ((run.index + 1) * FANOUT).min(self.levels[level].len());
         (run.index * FANOUT..end).map(move |index| Run { level, index })
+    }
+
+    /// The parts whose boxes may meet `bbox`.
+    #[inline]
+    pub(super) fn parts_near(&self, run: Run, bbox: Rounded) -> impl Iterator<Item = Run> + use<> {
+        let (level, first) = (run.level - 1, run.index * FANOUT);
+        let lanes =
+            self.lanes[level][run.index].get_or_init(|| Lanes::new(&self.levels[level][first..]));
+        lanes.meeting(bbox).map(move |lane| Run {
+            level,
+            index: first + lane,
+        })
     }
 
     #[inline]
@@ -125,27 +142,4 @@ fn run_boxes(boxes: &[Bbox], rows: &[u32]) -> [Vec<Bbox>; TOP_LEVEL + 1] {
         levels[level] = levels[level - 1].chunks(FANOUT).map(union).collect();
     }
     levels
-}
-
-/// Runs of sorted rows tile their extent about once; runs of scattered rows each cover most of it.
-fn is_scattered(runs: &[Bbox], extent: &Bbox) -> bool {
-    let girth = |b: &Bbox| b.width() + b.height();
-    runs.iter().map(girth).sum::<f64>() > 2.0 * (runs.len() as f64).sqrt() * girth(extent)
-}
-
-fn sort_along_curve(rows: &mut [u32], boxes: &[Bbox], extent: &Bbox) {
-    let scale = f64::from(u32::MAX) / extent.width().max(extent.height());
-    let mut keyed: Vec<u64> = rows
-        .iter()
-        .map(|&row| {
-            let centre = boxes[row as usize].centre();
-            let x = ((centre.x - extent.xmin) * scale) as u32;
-            let y = ((centre.y - extent.ymin) * scale) as u32;
-            curve::hilbert(x, y) & !u64::from(u32::MAX) | u64::from(row)
-        })
-        .collect();
-    keyed.sort_unstable();
-    for (row, key) in rows.iter_mut().zip(keyed) {
-        *row = key as u32;
-    }
 }

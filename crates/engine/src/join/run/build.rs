@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::{AsArray, RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, concat_batches};
-use datafusion::common::{JoinSide, Result};
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{DataFusionError, JoinSide, Result};
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
 use quadlake_geometry::RTree;
-use quadlake_geometry::join::{ShapeIndex, TieBreak};
+use quadlake_geometry::join::{Geometries, ShapeIndex, TieBreak};
 
 use crate::join::spill::{self, CellFile, Spiller};
 use crate::join::{JoinOptions, JoinSpec};
@@ -21,6 +22,8 @@ use crate::scan::BoxFilter;
 
 /// With less memory than this a join would crawl, so it takes this much even from a full pool.
 const LEAST_MEMORY: usize = 16 << 20;
+
+const ROWS_WORTH_A_TASK: usize = 1024;
 
 /// The left side, ready to be probed.
 #[derive(Debug)]
@@ -116,30 +119,39 @@ pub(super) async fn build(
 ) -> Result<Built> {
     let allowance = allowance(&context);
     let reservation = MemoryConsumer::new("SpatialJoinExec").register(context.memory_pool());
-    let mut input = execute_stream(Arc::clone(&left), Arc::clone(&context))?;
-    let mut batches = Vec::new();
+    let input = execute_stream(Arc::clone(&left), Arc::clone(&context))?;
+    let mut input = (input.map_ok(|batch| measure(Arc::clone(&spec), batch)))
+        .try_buffered(2 * partitions)
+        .boxed();
+    let (mut batches, mut parts) = (Vec::new(), Vec::new());
     let mut fits = true;
-    while fits && let Some(batch) = input.try_next().await? {
-        let batch = spill::compact_if_sparse(&batch)?;
-        let needed = memory_to_index(&spec, &batch);
+    while fits && let Some((batch, geometries, needed)) = input.try_next().await? {
         fits = reservation.size() + needed <= allowance && reservation.try_grow(needed).is_ok();
         batches.push(batch);
+        parts.push(geometries);
     }
 
     let (rows, row_count) = if fits {
         let batch = concat_batches(&left.schema(), &batches)?;
         drop(batches);
         let row_count = batch.num_rows();
-        let indexed = Indexed::new(&spec, batch, None)?;
+        let column = batch.column(spec.left.geometry).as_binary_view().clone();
+        let indexed = Indexed {
+            index: ShapeIndex::new(Geometries::concat(column, parts)),
+            batch,
+            row_numbers: None,
+        };
         if let Some(filter) = box_filter {
             filter.set(Arc::clone(indexed.index.tree()));
         }
         (LeftRows::InMemory(Box::new(indexed)), row_count)
     } else {
+        drop(parts);
+        let input = input.map_ok(|(batch, ..)| batch);
         reservation.resize(reservation.size().max(allowance.min(LEAST_MEMORY)));
         let budget = reservation.size() / partitions;
         let cells = spill::plan_cells(&spec, &left, &batches, budget)?;
-        let spiller = Spiller::new(spec, cells, budget, context, &metrics);
+        let spiller = Spiller::new(Arc::clone(&spec), cells, budget, context, &metrics);
         let file = spiller
             .spill(JoinSide::Left, stream::iter(batches).map(Ok).chain(input))
             .await?;
@@ -161,6 +173,25 @@ pub(super) async fn build(
         marks: Marks::new(row_count),
         _reservation: reservation,
     })
+}
+
+/// A batch as it is kept, its boxes, and its weight. A large one gets a task, so that all cores work.
+async fn measure(
+    spec: Arc<JoinSpec>,
+    batch: RecordBatch,
+) -> Result<(RecordBatch, Geometries, usize)> {
+    let is_small = batch.num_rows() < ROWS_WORTH_A_TASK;
+    let work = async move {
+        let batch = spill::compact_if_sparse(&batch)?;
+        let geometries = spec.geometries(JoinSide::Left, &batch)?;
+        let needed = memory_to_index(&spec, &batch);
+        Ok((batch, geometries, needed))
+    };
+    if is_small {
+        return work.await;
+    }
+    let outcome = SpawnedTask::spawn(work).join_unwind().await;
+    outcome.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?
 }
 
 /// Half of the pool is left to the operators around the join.
