@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
@@ -81,6 +81,12 @@ pub(crate) fn fits(source: &DataType, target: &DataType, inferred: Inferred) -> 
 pub(crate) fn cast(column: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
     if column.data_type() == data_type {
         return Ok(Arc::clone(column));
+    }
+    // Views can repeat one large value in every row, and Arrow's cast would panic.
+    let viewed = column.as_binary_view_opt().map(|views| views.lengths());
+    let bytes: u64 = viewed.into_iter().flatten().map(u64::from).sum();
+    if *data_type == DataType::Binary && i32::try_from(bytes).is_err() {
+        return Err(Error::invalid("one batch of its values takes over 2 GB"));
     }
     let fail_on_loss = CastOptions {
         safe: false,

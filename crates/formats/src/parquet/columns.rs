@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
@@ -63,6 +63,7 @@ impl Reading {
             ),
         });
         let declared = with_boxed_wkb_marked(declared);
+        let options = options.with_schema(Arc::new(with_binary_viewed(footer.schema())));
         Ok((Self { options, declared }, footer))
     }
 
@@ -72,6 +73,16 @@ impl Reading {
             self.options.clone(),
         )?)
     }
+}
+
+/// Views are cast with one copy of the right size, where the reader would copy as its buffer grows.
+fn with_binary_viewed(schema: &Schema) -> Schema {
+    let viewed = |field: &FieldRef| match field.data_type() {
+        DataType::Binary => Arc::new(Field::clone(field).with_data_type(DataType::BinaryView)),
+        _ => Arc::clone(field),
+    };
+    let fields: Fields = schema.fields().iter().map(viewed).collect();
+    Schema::new_with_metadata(fields, schema.metadata().clone())
 }
 
 /// `change` is also given the number of the leaf.

@@ -12,7 +12,7 @@ use super::error::WriteError;
 pub struct Codec(pub(crate) Compression);
 
 impl Default for Codec {
-    /// WKB comes out 7% smaller than at level 1, and as small as at level 3, which is 40% slower.
+    /// WKB has [settings of its own](super::wkb_chunk) at this level.
     fn default() -> Self {
         Self(Compression::ZSTD(
             ZstdLevel::try_new(2).expect("2 is a level of zstd"),

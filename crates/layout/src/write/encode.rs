@@ -3,25 +3,49 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use quadlake_geometry::native;
 
+use super::codec::Codec;
 use super::encodings::Encodings;
 use super::error::{Result, WriteError};
 use super::measure::{self, Contents};
 use super::schema::FileSchema;
-use super::statistics;
+use super::{statistics, wkb_chunk};
 use crate::{RowGroupSummary, intervals};
 
 /// A row group that only needs copying into a file.
 pub(super) struct EncodedGroup {
     /// One for each leaf column.
-    pub chunks: Vec<ArrowColumnChunk>,
+    pub chunks: Vec<ColumnChunk>,
     /// One for each geometry column.
     pub contents: Vec<Contents>,
     pub summary: RowGroupSummary,
+}
+
+pub(super) enum ColumnChunk {
+    Arrow(ArrowColumnChunk),
+    Wkb(Bytes, ColumnCloseResult),
+}
+
+impl ColumnChunk {
+    pub fn close_mut(&mut self) -> &mut ColumnCloseResult {
+        match self {
+            Self::Arrow(chunk) => chunk.close_mut(),
+            Self::Wkb(_, close) => close,
+        }
+    }
+
+    pub fn append_to(self, writer: &mut SerializedRowGroupWriter<Vec<u8>>) -> Result<()> {
+        match self {
+            Self::Arrow(chunk) => Ok(chunk.append_to_row_group(writer)?),
+            Self::Wkb(bytes, close) => Ok(writer.append_column(&bytes, close)?),
+        }
+    }
 }
 
 pub(super) fn encode_row_group(
@@ -71,7 +95,7 @@ pub(super) fn encode_columns(
     schema: &FileSchema,
     columns: &[ArrayRef],
     properties: WriterProperties,
-) -> Result<Vec<ArrowColumnChunk>> {
+) -> Result<Vec<ColumnChunk>> {
     let page_rows = properties.data_page_row_count_limit();
     // Column writers take their properties from a file, and ours differ between row groups.
     let root = schema.parquet.root_schema_ptr();
@@ -79,7 +103,14 @@ pub(super) fn encode_columns(
     let factory = ArrowRowGroupWriterFactory::new(&stand_in, schema.file.clone());
     let mut all_writers = factory.create_column_writers(0)?.into_iter();
     let mut chunks = Vec::with_capacity(all_writers.len());
-    for (field, column) in schema.file.fields().iter().zip(columns) {
+    for (index, (field, column)) in schema.file.fields().iter().zip(columns).enumerate() {
+        if schema.is_wkb(index) && schema.codec == Codec::default() {
+            let leaf = schema.parquet.column(chunks.len());
+            let (bytes, close) = wkb_chunk::encode(column.as_binary(), leaf, page_rows)?;
+            chunks.push(ColumnChunk::Wkb(bytes, close));
+            all_writers.next();
+            continue;
+        }
         let mut writers = Vec::new();
         // A page at a time, so that the pages of lists also end at these rows.
         for start in (0..column.len()).step_by(page_rows) {
@@ -93,7 +124,7 @@ pub(super) fn encode_columns(
             }
         }
         for writer in writers {
-            chunks.push(writer.close()?);
+            chunks.push(ColumnChunk::Arrow(writer.close()?));
         }
     }
     Ok(chunks)
@@ -102,7 +133,7 @@ pub(super) fn encode_columns(
 fn add_bloom_filter(
     schema: &FileSchema,
     batch: &RecordBatch,
-    chunks: &mut [ArrowColumnChunk],
+    chunks: &mut [ColumnChunk],
 ) -> Result<()> {
     for (leaf, chunk) in chunks.iter_mut().enumerate() {
         let column = schema.parquet.get_column_root_idx(leaf);

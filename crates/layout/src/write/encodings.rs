@@ -167,10 +167,11 @@ impl Trial {
         let attempt = |choose: fn(PhysicalType) -> Choice| -> Result<Vec<Outcome>> {
             let leaves = schema.parquet.columns().iter();
             let choices = Encodings(leaves.map(|leaf| choose(leaf.physical_type())).collect());
-            let chunks = encode_columns(schema, columns, choices.properties(schema, page_rows))?;
-            let outcomes = choices.0.into_iter().zip(&chunks);
+            let mut chunks =
+                encode_columns(schema, columns, choices.properties(schema, page_rows))?;
+            let outcomes = choices.0.into_iter().zip(&mut chunks);
             Ok(outcomes
-                .map(|(choice, chunk)| Outcome::new(choice, &chunk.close().metadata))
+                .map(|(choice, chunk)| Outcome::new(choice, &chunk.close_mut().metadata))
                 .collect())
         };
         let special = |physical| Choice {

@@ -82,7 +82,7 @@ impl FileSink {
     pub fn append(&mut self, group: EncodedGroup) -> Result<()> {
         self.append_with(group.summary, &group.contents, |writer| {
             let mut chunks = group.chunks.into_iter();
-            Ok(chunks.try_for_each(|chunk| chunk.append_to_row_group(writer))?)
+            chunks.try_for_each(|chunk| chunk.append_to(writer))
         })
     }
 

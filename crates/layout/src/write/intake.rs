@@ -14,6 +14,9 @@ use crate::lossy::{Rounding, max_error};
 const MIN_ROWS: usize = 2048;
 const MIN_BYTES: usize = 1 << 20;
 
+/// A table of fewer rows stays in the processor's caches, in whatever order they are.
+const CACHED_ROWS: u64 = 100_000;
+
 pub(super) struct Intake<'a> {
     schema: &'a FileSchema,
     order: &'a Order,
@@ -76,7 +79,11 @@ impl<'a> Intake<'a> {
                 measure::visit(&batch, geometry.index, rows_before, |_, _| ())?;
             }
         }
-        Chunk::new(batch, self.order, rows_before)
+        let chunk = Chunk::new(batch, self.order, rows_before)?;
+        match self.order {
+            Order::Space { .. } if rows_before >= CACHED_ROWS => chunk.clustered(),
+            _ => Ok(chunk),
+        }
     }
 
     /// The batch in the types and to the precision that are stored.

@@ -26,6 +26,7 @@ mod shape;
 mod sort;
 mod spill;
 mod statistics;
+mod wkb_chunk;
 
 use std::pin::pin;
 use std::sync::Arc;

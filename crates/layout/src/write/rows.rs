@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch};
-use arrow::compute::interleave;
-use arrow::datatypes::{BinaryType, DataType, Utf8Type};
-use quadlake_geometry::Bbox;
+use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use arrow::datatypes::DataType;
+use quadlake_geometry::{Bbox, curve};
 
 use super::error::Result;
-use super::gather::gather_bytes;
+use super::gather::Gather;
 use super::measure;
 use super::order::Order;
 
@@ -19,12 +19,15 @@ pub(super) const MAX_CHUNKS: usize = 1 << 16;
 /// The size at which [`Batches::gather_chunks`] starts another batch.
 const GATHERED_BYTES: usize = 2 << 20;
 
+/// So many rows in a row tell whether a batch is in a spatial order.
+const RUN_ROWS: usize = 64;
+
 /// A row's address, and all that the sort needs to know about it, in 16 bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RowRef {
     /// The centre of the row's box, as integers that order like the coordinates.
     pub centre: [i32; 2],
-    address: u32,
+    pub address: u32,
     /// The longer side of the row's box.
     pub extent: Rough,
     bytes: Rough,
@@ -131,6 +134,35 @@ impl Chunk {
             values,
         })
     }
+
+    /// The same rows with neighbours in space next to each other, if they are not yet. Copying
+    /// them while they are in the processor's cache spares the sort a miss for each value.
+    pub fn clustered(mut self) -> Result<Self> {
+        let centre = |row: &RowRef| {
+            let [x, y] = row.centre.map(coordinate);
+            if row.has_box() {
+                Bbox::point(x, y)
+            } else {
+                Bbox::EMPTY
+            }
+        };
+        let boxes: Vec<Bbox> = self.refs.iter().map(centre).collect();
+        let around = |boxes: &[Bbox]| boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one));
+        let runs: Vec<Bbox> = boxes.chunks(RUN_ROWS).map(around).collect();
+        let extent = around(&runs);
+        if !curve::is_scattered(&runs, &extent) {
+            return Ok(self);
+        }
+        let mut order: Vec<u32> = (0..boxes.len() as u32).collect();
+        curve::sort(&mut order, &boxes, &extent);
+        let moved = |(address, &row): (u32, &u32)| RowRef {
+            address,
+            ..self.refs[row as usize]
+        };
+        self.refs = (0..).zip(&order).map(moved).collect();
+        self.batch = take_record_batch(&self.batch, &UInt32Array::from(order))?;
+        Ok(self)
+    }
 }
 
 /// Adds each row's size in `array` to `sizes`.
@@ -234,15 +266,11 @@ pub(super) struct Batches(Vec<RecordBatch>);
 impl Batches {
     /// Copies the rows, of which there is at least one, into a batch.
     pub fn gather(&self, refs: &[RowRef]) -> Result<RecordBatch> {
-        let positions: Vec<_> = refs.iter().map(RowRef::position).collect();
+        let gather = Gather::new(refs);
         let schema = self.0[0].schema();
         let columns = (0..schema.fields().len()).map(|index| {
             let arrays: Vec<&dyn Array> = self.0.iter().map(|b| b.column(index).as_ref()).collect();
-            match arrays[0].data_type() {
-                DataType::Binary => gather_bytes::<BinaryType>(&arrays, &positions),
-                DataType::Utf8 => gather_bytes::<Utf8Type>(&arrays, &positions),
-                _ => interleave(&arrays, &positions),
-            }
+            gather.column(&arrays)
         });
         let columns = columns.collect::<Result<_, _>>()?;
         Ok(RecordBatch::try_new(schema, columns)?)

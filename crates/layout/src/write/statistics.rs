@@ -2,11 +2,11 @@
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
-use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::geospatial::bounding_box::BoundingBox;
 use parquet::geospatial::statistics::GeospatialStatistics;
 
+use super::encode::ColumnChunk;
 use super::error::Result;
 use super::measure::Contents;
 use super::options::GeoParquetVersion;
@@ -19,7 +19,7 @@ pub(super) fn complete(
     schema: &FileSchema,
     batch: &RecordBatch,
     contents: &[Contents],
-    chunks: &mut [ArrowColumnChunk],
+    chunks: &mut [ColumnChunk],
 ) -> Result<RowGroupSummary> {
     let mut columns: Vec<ColumnSummary> = batch.columns().iter().map(summarize).collect();
     let mut bytes = 0;

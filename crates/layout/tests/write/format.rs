@@ -9,6 +9,8 @@ use parquet::basic::{Encoding, LogicalType};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::{Edges, GeometryType};
 use quadlake_layout::{GeoParquetVersion, WriteOptions};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::support::{buildings, from_wkt, options, rectangles, table_of, write};
@@ -185,4 +187,55 @@ async fn encodings_suit_the_values() {
     assert!(uses(0, Encoding::DELTA_BINARY_PACKED));
     assert!(uses(1, Encoding::RLE_DICTIONARY));
     assert!(!uses(2, Encoding::RLE_DICTIONARY));
+}
+
+#[tokio::test]
+async fn wkb_comes_back_whole_with_nulls_and_values_larger_than_a_page() {
+    let mut rng = StdRng::seed_from_u64(3);
+    let line = |vertices: usize| {
+        let points: Vec<_> = (0..vertices).map(|at| format!("{at} {vertices}")).collect();
+        format!("LINESTRING ({})", points.join(", "))
+    };
+    for share_of_nulls in [0.0, 0.3, 1.0] {
+        let texts: Vec<String> = (0..3000)
+            .map(|_| match rng.random_range(0..400) {
+                _ if rng.random_bool(share_of_nulls) => String::new(),
+                0 => line(rng.random_range(5_000..20_000)),
+                _ => line(rng.random_range(2..6)),
+            })
+            .collect();
+        let geometries = from_wkt(&Vec::from_iter(texts.iter().map(String::as_str)));
+        let table = table_of(&GeometryType::default(), geometries.clone());
+        let written = write(&table, WriteOptions::default()).await;
+
+        let all: Vec<_> = geometries.iter().collect();
+        let expected = written.ids().into_iter().map(|id| all[id]);
+        assert!(
+            written
+                .rows
+                .column(1)
+                .as_binary::<i32>()
+                .iter()
+                .eq(expected)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_large_table_in_random_order_keeps_each_row_together() {
+    let table = rectangles(&buildings(130_000));
+    let written = write(&table, WriteOptions::default()).await;
+    let geometries = table.column(1).as_binary::<i32>();
+    let mut ids = written.ids();
+    let expected = ids.iter().map(|&id| Some(geometries.value(id)));
+    assert!(
+        written
+            .rows
+            .column(1)
+            .as_binary::<i32>()
+            .iter()
+            .eq(expected)
+    );
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(0..table.num_rows()));
 }
