@@ -1,6 +1,7 @@
 //! A file's metadata, fetched in one request and parsed as far as it is needed.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Field, Fields};
@@ -28,8 +29,8 @@ const PARSED_GROWTH: usize = 4;
 pub(super) struct Footer {
     /// The file's path, cheap to clone into a cache key.
     pub key: Arc<str>,
-    /// Whether each request for the file costs a round trip.
-    pub is_remote: bool,
+    /// Absent if each request for the file costs a round trip.
+    pub local_path: Option<PathBuf>,
     /// Without page indexes.
     pub metadata: ParquetMetaData,
     pub roots: Vec<Root>,
@@ -93,7 +94,10 @@ impl Footer {
         let tail_range = file.bytes.saturating_sub(file.footer_bytes)..file.bytes;
         let range = GetOptions::new().with_range(Some(tail_range.clone()));
         let tail = store.get_opts(&file.path, range).await?;
-        let is_remote = matches!(tail.payload, GetResultPayload::Stream(_));
+        let local_path = match &tail.payload {
+            GetResultPayload::File(_, path) => Some(path.clone()),
+            GetResultPayload::Stream(_) => None,
+        };
         let tail = tail.bytes().await?;
         if tail.len() as u64 != tail_range.end - tail_range.start {
             let cause = format!(
@@ -113,7 +117,7 @@ impl Footer {
         let metadata = decode(decoder, &tail_range, &tail)?;
         Ok(Self {
             key: file.path.as_ref().into(),
-            is_remote,
+            local_path,
             roots: roots(&metadata),
             page_indexes: vec![OnceLock::new(); metadata.num_row_groups()],
             metadata,

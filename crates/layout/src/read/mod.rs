@@ -10,6 +10,7 @@ mod doorkeeper;
 mod fetch;
 mod footer;
 mod pages;
+mod resident;
 mod row_group;
 mod segments;
 mod zstd_pages;

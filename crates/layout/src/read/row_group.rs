@@ -133,9 +133,9 @@ impl<'a> RowGroupReader<'a> {
         for root in roots {
             self.plan(root, mask, &mut ranges);
         }
-        let little = match self.footer.is_remote {
-            true => REMOTE_PREFETCH_BYTES,
-            false => PREFETCH_BYTES,
+        let little = match self.footer.local_path {
+            None => REMOTE_PREFETCH_BYTES,
+            Some(_) => PREFETCH_BYTES,
         };
         if ranges
             .iter()
@@ -263,7 +263,8 @@ impl<'a> RowGroupReader<'a> {
 
     async fn fetch(&mut self, ranges: Vec<Range<u64>>) -> Result<(), ReadError> {
         let fetched = Arc::make_mut(&mut self.fetched);
-        let bytes = fetched.fetch(self.reader.store.as_ref(), self.file, ranges);
+        let local_path = self.footer.local_path.as_deref();
+        let bytes = fetched.fetch(self.reader.store.as_ref(), self.file, local_path, ranges);
         self.bytes_fetched += bytes.await.map_err(|cause| self.file.error(cause))?;
         Ok(())
     }
