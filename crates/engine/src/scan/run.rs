@@ -16,6 +16,7 @@ use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSe
 use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, Stream, StreamExt};
+use parking_lot::Mutex;
 
 use super::metrics::ScanMetrics;
 use super::{ScanExec, Spec};
@@ -38,6 +39,8 @@ pub(super) struct Run {
     /// Compiled at the first poll, when subqueries have run.
     condition: OnceLock<Condition>,
     next_group: AtomicUsize,
+    /// For each partition, the batches that it has read and not yet returned, last first.
+    ready: Vec<Mutex<Vec<RecordBatch>>>,
     pub metrics: ScanMetrics,
 }
 
@@ -48,6 +51,9 @@ impl Run {
             schema: scan.schema(),
             condition: OnceLock::new(),
             next_group: AtomicUsize::new(0),
+            ready: (0..scan.spec.partitions)
+                .map(|_| Mutex::default())
+                .collect(),
             metrics: ScanMetrics::new(&scan.metrics, &scan.spec),
         })
     }
@@ -58,10 +64,14 @@ impl Run {
         partition: usize,
         batch_size: usize,
     ) -> SendableRecordBatchStream {
+        // With few row groups, only small batches can share the work out evenly.
+        let (groups, partitions) = (self.spec.groups.len(), self.spec.partitions);
+        let is_short = partitions > 1 && groups < 2 * partitions;
+        let batch_size = batch_size.div_ceil(if is_short { 4 } else { 1 });
         Box::pin(Partition {
             run: self,
             reading: FuturesOrdered::new(),
-            ready: Vec::new(),
+            index: partition,
             batch_size,
             turn_began: None,
             pause: None,
@@ -82,6 +92,11 @@ impl Run {
                 return Some(Arc::clone(group));
             }
         }
+    }
+
+    /// A batch that another partition has not got to yet.
+    fn steal(&self) -> Option<RecordBatch> {
+        self.ready.iter().find_map(|batches| batches.lock().pop())
     }
 
     /// Whether a partition that is `reading` can take one more row group, and leave no other idle.
@@ -141,8 +156,7 @@ impl Run {
 struct Partition {
     run: Arc<Run>,
     reading: FuturesOrdered<BoxFuture<'static, Result<Option<RecordBatch>>>>,
-    /// Last first.
-    ready: Vec<RecordBatch>,
+    index: usize,
     batch_size: usize,
     turn_began: Option<Instant>,
     pause: Option<BoxFuture<'static, ()>>,
@@ -153,14 +167,14 @@ impl Partition {
     fn poll_batch(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
         loop {
             std::task::ready!(self.poll_turn(cx));
-            if let Some(batch) = self.ready.pop() {
+            if let Some(batch) = self.run.ready[self.index].lock().pop() {
                 return Poll::Ready(Some(Ok(batch)));
             }
             match self.reading.poll_next_unpin(cx) {
                 Poll::Ready(Some(Err(error))) => return Poll::Ready(Some(Err(error))),
                 Poll::Ready(Some(Ok(batch))) => batch.into_iter().for_each(|b| self.cut(&b)),
                 Poll::Ready(None) if self.start_reading() => {}
-                Poll::Ready(None) => return Poll::Ready(None),
+                Poll::Ready(None) => return Poll::Ready(self.run.steal().map(Ok)),
                 Poll::Pending => {
                     let has_room = self.run.has_room(self.reading.len());
                     if !(has_room && self.start_reading()) {
@@ -196,7 +210,7 @@ impl Partition {
         let rows = batch.num_rows();
         let starts = (0..rows).step_by(self.batch_size.max(1)).rev();
         let piece = |start| batch.slice(start, self.batch_size.min(rows - start));
-        self.ready.extend(starts.map(piece));
+        self.run.ready[self.index].lock().extend(starts.map(piece));
     }
 }
 
