@@ -9,6 +9,7 @@ mod error;
 mod flight;
 mod flight_sql;
 mod handle;
+mod head_start;
 mod metadata;
 mod node;
 mod pools;

@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::error::from_engine;
 use crate::handle::Handle;
+use crate::head_start::HeadStarts;
 use crate::pools::Pools;
 use crate::running::{MessageStream, Planned, Running, cancelled};
 use crate::weight::Weight;
@@ -68,6 +69,7 @@ impl Prepared {
 #[derive(Clone)]
 enum Issued {
     Planned(Planned),
+    Started(Arc<Mutex<Option<MessageStream>>>),
     Cancelled,
 }
 
@@ -77,6 +79,7 @@ pub(crate) struct Node {
     prepared: Cache<Bytes, Arc<Prepared>>,
     issued: Cache<Bytes, Issued>,
     running: Running,
+    head_starts: HeadStarts,
 }
 
 impl Node {
@@ -102,6 +105,7 @@ impl Node {
             prepared: recent(),
             issued: recent(),
             running: Running::default(),
+            head_starts: HeadStarts::new(),
         })
     }
 
@@ -172,8 +176,16 @@ impl Node {
         let planned = self.plan(&handle).await?;
         let schema = Arc::clone(&planned.schema);
         let ticket = handle.with_new_id();
-        self.issued
-            .insert(ticket.id.clone(), Issued::Planned(planned));
+        let place = (planned.weight == Weight::Light).then(|| self.head_starts.place());
+        let issued = match place.flatten() {
+            Some(place) => {
+                let cancel = self.running.register(ticket.id.clone());
+                let messages = planned.run(&self.pools, self.engine.task_context(), cancel);
+                Issued::Started(Arc::new(Mutex::new(Some(place.start(messages)))))
+            }
+            None => Issued::Planned(planned),
+        };
+        self.issued.insert(ticket.id.clone(), issued);
         Ok((ticket, schema))
     }
 
@@ -181,6 +193,7 @@ impl Node {
         let cancel = self.running.register(ticket.id.clone());
         let planned = match self.issued.remove(&ticket.id) {
             Some(Issued::Planned(planned)) => planned,
+            Some(Issued::Started(messages)) => return messages.lock().take().ok_or_else(cancelled),
             Some(Issued::Cancelled) => return Err(cancelled()),
             None => self.plan(ticket).await?,
         };
