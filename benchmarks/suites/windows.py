@@ -20,7 +20,7 @@ ENGINES = (
 )
 CLIENTS = 16
 # The side in metres, and the number of windows.
-SIZES = {"20m": (20, 201), "800m": (800, 201), "120km": (120_000, 12), "crowd": (800, CLIENTS * 30)}
+SIZES = {"20m": (20, 201), "800m": (800, 201), "120km": (120_000, 51), "crowd": (800, CLIENTS * 30)}
 JOIN = Query(
     "self_join",
     "SELECT COUNT(*) FROM footprints a JOIN footprints b ON ST_Intersects(a.geometry, b.geometry)",

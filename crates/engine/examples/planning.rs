@@ -11,18 +11,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::{DataType, Field, Schema};
-use datafusion::execution::SessionState;
-use datafusion::prelude::SessionContext;
 use object_store::memory::InMemory;
 use quadlake_catalog::Catalog;
 use quadlake_engine::catalog::Tables;
-use quadlake_engine::session;
+use quadlake_engine::{Engine, Statement, session};
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::GeometryType;
 use quadlake_rpc::{CatalogClient, encode_schema, v1};
 use rand::prelude::*;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// The one that a server has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ROW_GROUPS: u32 = 50;
 const FILES_A_ROW: u32 = 10;
@@ -104,30 +106,31 @@ async fn append_ten_a_second(catalog: CatalogClient, table: String, first: u32) 
 }
 
 struct Node {
-    tables: Arc<Tables>,
-    state: SessionState,
+    engine: Engine,
     table: String,
     files: u32,
     rng: StdRng,
 }
 
 impl Node {
-    /// From the table's name to a physical plan, by SQL or as a ticket is planned.
+    /// From the request to a physical plan, by SQL or as a ticket is planned.
     async fn plan(&mut self, by_sql: bool) -> Result<Duration> {
         let (x, y) = corner(self.rng.random_range(0..self.files));
         let (x, y) = (x + self.rng.random::<f64>(), y + self.rng.random::<f64>());
         let (east, north) = (x + 1e-4, y + 1e-4);
-        let context = SessionContext::new_with_state(self.state.clone());
-        context.deregister_table("t")?;
+        let envelope = format!("ST_MakeEnvelope({x}, {y}, {east}, {north})");
+        let sql = format!(
+            "SELECT * FROM {} WHERE ST_Intersects(g, {envelope})",
+            self.table
+        );
 
         let began = Instant::now();
-        let table = self.tables.table(&self.table).await?.ok_or("no table")?;
         if by_sql {
-            context.register_table("t", table)?;
-            let ring = format!("{x} {y},{east} {y},{east} {north},{x} {north},{x} {y}");
-            let sql = format!("SELECT * FROM t WHERE ST_Intersects(g, 'POLYGON(({ring}))')");
-            context.sql(&sql).await?.create_physical_plan().await?;
+            let query = self.engine.resolve(&Statement::parse(&sql)?, &[]).await?;
+            self.engine.plan(&query).await?;
         } else {
+            let table = self.engine.tables().table(&self.table).await?;
+            let table = table.ok_or("no table")?;
             let scan = table.window(Bbox::new(x, y, east, north), None, 1).await?;
             assert!((1..=4).contains(&scan.row_group_count()));
         }
@@ -156,16 +159,11 @@ async fn race() -> Result<()> {
         for first in (0..files).step_by(FILES_A_COMMIT as usize) {
             append(&catalog, &table, first..files.min(first + FILES_A_COMMIT)).await?;
         }
-        let mut builder = session::builder(session::runtime(None)?);
-        let config = builder.config().take().unwrap_or_default();
-        let config = config.with_create_default_catalog_and_schema(true);
+        let state = session::builder(session::runtime(None)?).build();
+        let store = Arc::new(InMemory::new());
+        let tables = Tables::new(catalog.clone(), store, session::cache_bytes(None));
         let mut node = Node {
-            tables: Tables::new(
-                catalog.clone(),
-                Arc::new(InMemory::new()),
-                session::cache_bytes(None),
-            ),
-            state: builder.with_config(config).build(),
+            engine: Engine::new(state, tables),
             table: table.clone(),
             files,
             rng: StdRng::seed_from_u64(0),
