@@ -13,6 +13,12 @@ RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-9
 
 
+class Seconds(float):
+    """A duration. Some engines average one in its column's unit, here milliseconds."""
+
+    TOLERANCE = 1e-3
+
+
 def plain_rows(answer: Any) -> Rows:
     """Rows of numbers and text, with durations as seconds."""
     if not isinstance(answer, list):
@@ -48,9 +54,9 @@ def _plain(value: Any) -> Value:
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, timedelta):
-        return value.total_seconds()
+        return Seconds(value.total_seconds())
     if hasattr(value, "nanoseconds"):
-        return float((value.months * 30 + value.days) * 86_400 + value.nanoseconds / 1e9)
+        return Seconds((value.months * 30 + value.days) * 86_400 + value.nanoseconds / 1e9)
     if isinstance(value, Decimal):
         return int(value) if value.as_tuple().exponent == 0 else float(value)
     return value if isinstance(value, float | int | None) else str(value)
@@ -61,6 +67,5 @@ def _same(got: Value, expected: Value) -> bool:
         return got == expected
     if isinstance(got, int):
         return got == Decimal(expected)
-    return math.isclose(
-        got, float(expected), rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE
-    )
+    tolerance = Seconds.TOLERANCE if isinstance(got, Seconds) else ABSOLUTE_TOLERANCE
+    return math.isclose(got, float(expected), rel_tol=RELATIVE_TOLERANCE, abs_tol=tolerance)
