@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Tests Quadlake against programs that others wrote: the Python clients, GDAL, GeoPandas, DuckDB,
-# SedonaDB, PostgreSQL, SeaweedFS's S3, Helm and a Kubernetes API server. Installs them on the first
+# SedonaDB, osmium, PostgreSQL, SeaweedFS's S3, Helm and a Kubernetes API server. Installs them on the first
 # run, and starts the servers on loopback. Arguments go to pytest.
 #
 #   QUADLAKE_PYTHON_ENV     a Python environment that has outside/requirements.txt already
-#   QUADLAKE_GDAL_ENV       a folder whose bin/ has GDAL with its Parquet driver and its Python, and PostGIS
+#   QUADLAKE_GDAL_ENV       a folder whose bin/ has GDAL with its Parquet driver and its Python, PostGIS,
+#                           and osmium, unless that is on the PATH
 #   QUADLAKE_OPS_ENV        a folder whose bin/ has weed, etcd, kube-apiserver, kubectl and helm
 #   QUADLAKE_BIN            the binary to test, in place of a fresh dev build
 #   QUADLAKE_CATALOG_SUITE  with QUADLAKE_BIN, the catalog's `postgres` test binary, if it is to run
@@ -38,7 +39,7 @@ if [[ -z ${QUADLAKE_GDAL_ENV:-} ]]; then
     QUADLAKE_GDAL_ENV=$target/outside/gis
     # Under root, PostgreSQL runs as nobody, who may not be able to enter the repository.
     ((EUID != 0)) || QUADLAKE_GDAL_ENV=/var/cache/quadlake-tests/gis
-    conda_install "$QUADLAKE_GDAL_ENV" gdal=3.12 libgdal-arrow-parquet=3.12 postgis=3.6
+    conda_install "$QUADLAKE_GDAL_ENV" gdal=3.12 libgdal-arrow-parquet=3.12 postgis=3.6 osmium-tool=1.19
 fi
 if [[ -z ${QUADLAKE_OPS_ENV:-} ]]; then
     QUADLAKE_OPS_ENV=$target/outside/ops
