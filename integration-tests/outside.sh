@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests Quadlake against programs that others wrote: the Python clients, GDAL, GeoPandas, DuckDB,
-# SedonaDB, osmium, PostgreSQL, SeaweedFS's S3, Helm and a Kubernetes API server. Installs them on the first
-# run, and starts the servers on loopback. Arguments go to pytest.
+# SedonaDB, osmium, PostgreSQL, SeaweedFS's S3, Helm and a Kubernetes API server. Installs them on
+# the first run, and starts the servers on loopback. Arguments go to pytest.
 #
 #   QUADLAKE_PYTHON_ENV     a Python environment that has outside/requirements.txt already
 #   QUADLAKE_GDAL_ENV       a folder whose bin/ has GDAL with its Parquet driver and its Python, PostGIS,

@@ -215,7 +215,8 @@ def test_filters_keep_what_sql_and_osmium_would(lake: Lake, corpus: Path, tmp_pa
         lake,
         """SELECT osm_type, osm_id, tags['building'] FROM osm
            WHERE (tags['building'] IS NOT NULL OR tags['highway'] IN ('steps', 'path'))
-           AND ST_Intersects(geometry, ST_MakeEnvelope(7.42, 43.73, 7.425, 43.735)) ORDER BY 1, 2""",
+           AND ST_Intersects(geometry, ST_MakeEnvelope(7.42, 43.73, 7.425, 43.735))
+           ORDER BY 1, 2""",
     )
     assert len(expected) > 100
     assert sql(lake, "SELECT osm_type, osm_id, building FROM boxed ORDER BY 1, 2") == expected

@@ -108,6 +108,13 @@ impl Format {
                 return Ok(format);
             }
             _ if start.trim_ascii_start().starts_with(b"{") => return Ok(Self::GeoJson),
+            _ if [&b"OSMHeader"[..], b"<osm"]
+                .iter()
+                .any(|mark| memchr::memmem::find(start, mark).is_some()) =>
+            {
+                "it is OpenStreetMap data, which only `quadlake ingest` reads, and only from files \
+                 named .osm.pbf, .osm or .osc"
+            }
             ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..], _) => "save the spreadsheet as CSV",
             (_, Some(Self::Csv)) => return Ok(Self::Csv),
             (_, Some(Self::Parquet)) => "it is not a Parquet file",
