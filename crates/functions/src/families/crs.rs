@@ -57,7 +57,8 @@ pub(crate) static TRANSFORM: Function = Function {
         parameters: &[("geom", Geometry), ("srid", Srid), ("to", Srid)],
         optional: 1,
         about: "The geometry in the CRS `srid`; or, given two, from the first in the second. Z \
-                and M are unchanged. It is an error where the best datum shift needs a grid.",
+                and M are unchanged. It is an error where the best datum shift needs a grid, \
+                and outside the areas of all shifts.",
         example: (
             "round(ST_X(ST_Transform(ST_Point(10, 50, 4326), 3857)))",
             "1113195.0",
@@ -111,9 +112,9 @@ pub(super) fn in_planning(_: &Rows) -> Outcome<ArrayRef> {
 fn with_advice(error: &TransformError) -> String {
     let metres = match error {
         TransformError::NeedsGrid { metres, .. } if metres.is_finite() => metres.to_string(),
-        TransformError::NeedsGrid { .. } | TransformError::NoShift(..) => {
-            "'Infinity'::double".into()
-        }
+        TransformError::NeedsGrid { .. }
+        | TransformError::NoShift(..)
+        | TransformError::OutsideArea { .. } => "'Infinity'::double".into(),
         _ => return error.to_string(),
     };
     format!("{error}; to accept that, use ST_TransformApprox(geom, srid, {metres})")

@@ -6,6 +6,7 @@ mod code;
 mod definition;
 mod dialect;
 mod registry;
+mod terminal;
 mod transform;
 
 use std::fmt;

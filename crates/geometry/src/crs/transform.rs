@@ -6,6 +6,7 @@ use proj_core::{
 };
 
 use super::Crs;
+use super::terminal::Terminal;
 use crate::Coord;
 use crate::wkb::{self, Position, Wkb};
 
@@ -27,12 +28,20 @@ pub enum TransformError {
          without it the result is right to {metres} m"
     )]
     NeedsGrid { shift: String, metres: f64 },
+    #[error(
+        "longitude {:.4}, latitude {:.4} is outside the area of the datum shift \"{shift}\" and \
+         of any other that needs no grid, so the error has no bound", place.x, place.y
+    )]
+    OutsideArea { place: Coord, shift: String },
     #[error("cannot transform ({} {}): {cause}", point.x, point.y)]
     Point { point: Coord, cause: String },
 }
 
 /// The way from one CRS to another. It changes x and y, and leaves Z and M as they are.
+#[derive(Default)]
 pub struct Transform {
+    entry: Option<Box<Terminal>>,
+    exit: Option<Box<Terminal>>,
     /// One, or two by way of a pivot where the registry has no direct one.
     legs: Vec<Leg>,
     /// Set if the legs only project, and take the two datums for the same.
@@ -44,9 +53,9 @@ struct Leg {
     to_degrees: Option<Operation>,
     /// The best comes first.
     shifts: Vec<Shift>,
-    /// Of those with an operation, the one with the largest area; it serves outside all areas.
-    widest: Operation,
-    widest_accuracy: f64,
+    /// Of those with an operation, the one with the largest area. Outside all areas it serves if it
+    /// is null, as two datums that coincide do so everywhere, or if any error is accepted.
+    widest: usize,
 }
 
 struct Shift {
@@ -63,18 +72,20 @@ struct Shift {
 impl Transform {
     pub fn new(from: &Crs, to: &Crs) -> Result<Self, TransformError> {
         if from == to {
-            return Ok(Self {
-                legs: Vec::new(),
-                no_shift: None,
-            });
+            return Ok(Self::default());
         }
-        let model = |crs: &Crs| {
-            let model = crs.model().and_then(|model| model.horizontal_crs());
-            model
-                .filter(|model| !model.is_geocentric() && !has_own_meridian(crs))
-                .ok_or_else(|| TransformError::Unsupported(crs.to_string()))
+        let end =
+            |crs| Terminal::of(crs).ok_or_else(|| TransformError::Unsupported(crs.to_string()));
+        let ((source, entry), (target, exit)) = (end(from)?, end(to)?);
+        let with = |legs, no_shift| Self {
+            entry: entry.map(Box::new),
+            exit: exit.map(Box::new),
+            legs,
+            no_shift,
         };
-        let (source, target) = (model(from)?, model(to)?);
+        if source.is_geographic() && source.epsg() != 0 && source.epsg() == target.epsg() {
+            return Ok(with(Vec::new(), None));
+        }
         let by_way_of = |code: u32| {
             let pivot = proj_core::lookup_epsg(code)?;
             Some(vec![Leg::new(&source, &pivot)?, Leg::new(&pivot, &target)?])
@@ -82,10 +93,7 @@ impl Transform {
         let direct = Leg::new(&source, &target).map(|leg| vec![leg]);
         let legs = direct.or_else(|| PIVOTS.into_iter().find_map(by_way_of));
         if let Some(legs) = legs {
-            return Ok(Self {
-                legs,
-                no_shift: None,
-            });
+            return Ok(with(legs, None));
         }
         let no_shift = TransformError::NoShift(from.to_string(), to.to_string());
         let steps = [
@@ -96,23 +104,25 @@ impl Transform {
             .iter()
             .filter(|(a, b)| a.is_projected() || b.is_projected());
         match projections.map(|(a, b)| Leg::new(a, b)).collect() {
-            Some(legs) => Ok(Self {
-                legs,
-                no_shift: Some(no_shift),
-            }),
+            Some(legs) => Ok(with(legs, Some(no_shift))),
             None => Err(no_shift),
         }
     }
 
     /// Where the best shift needs a grid, one that is right to `accepted` metres may stand in. If
-    /// there is no shift at all, `accepted` must be infinite.
+    /// there is no shift for the place at all, `accepted` must be infinite.
+    #[inline]
     pub fn point(&self, point: Coord, accepted: f64) -> Result<Coord, TransformError> {
         if let Some(error) = self.no_shift.as_ref().filter(|_| accepted != f64::INFINITY) {
             return Err(error.clone());
         }
-        self.legs.iter().try_fold(point, |point, leg| {
-            convert(leg.operation_at(point, accepted)?, point)
-        })
+        let mut point = (self.entry.as_ref()).map_or(Ok(point), |entry| entry.enter(point))?;
+        for leg in &self.legs {
+            point = convert(leg.operation_at(point, accepted)?, point)?;
+        }
+        self.exit
+            .as_ref()
+            .map_or(Ok(point), |exit| exit.leave(point))
     }
 
     /// Appends a geometry with each vertex taken as [`point`](Self::point) takes it. After an error
@@ -141,18 +151,9 @@ impl Transform {
 }
 
 /// Longitude and latitude on the datum of a CRS.
-fn base_of(crs: &CrsDef) -> CrsDef {
+pub(super) fn base_of(crs: &CrsDef) -> CrsDef {
     let code = crs.base_geographic_crs_epsg().unwrap_or(0);
     CrsDef::Geographic(GeographicCrsDef::new(code, crs.datum().clone(), ""))
-}
-
-/// proj-core's registry has systems such as NTF (Paris), but counts from Greenwich all the same.
-fn has_own_meridian(crs: &Crs) -> bool {
-    let whole = crs.to_projjson();
-    let horizontal = whole["components"].get(0).unwrap_or(&whole);
-    let geographic = horizontal.get("base_crs").unwrap_or(horizontal);
-    let name = geographic["datum"]["prime_meridian"]["name"].as_str();
-    name.is_some_and(|name| name != "Greenwich")
 }
 
 fn is_null(id: CoordinateOperationId) -> bool {
@@ -163,7 +164,7 @@ fn is_null(id: CoordinateOperationId) -> bool {
     }
 }
 
-fn convert(operation: &Operation, point: Coord) -> Result<Coord, TransformError> {
+pub(super) fn convert(operation: &Operation, point: Coord) -> Result<Coord, TransformError> {
     match operation.convert((point.x, point.y)) {
         Ok(converted) => Ok(converted.into()),
         Err(error) => Err(TransformError::Point {
@@ -205,45 +206,60 @@ impl Leg {
                     .then(b.is_null.cmp(&a.is_null))
             });
         }
-        let usable = shifts.iter().filter(|shift| shift.operation.is_some());
-        let widest = usable.min_by(|a, b| b.extent().total_cmp(&a.extent()))?;
-        let to_degrees = (shifts.len() > 1 && source.is_projected())
-            .then(|| Operation::from_crs_defs(source, &base_of(source)));
+        let usable = (0..shifts.len()).filter(|&at| shifts[at].operation.is_some());
+        let widest = usable.min_by(|&a, &b| shifts[b].extent().total_cmp(&shifts[a].extent()))?;
+        let to_degrees = (source.is_projected()
+            && !matches!(shifts[..], [Shift { is_null: true, .. }]))
+        .then(|| Operation::from_crs_defs(source, &base_of(source)));
         Some(Self {
             to_degrees: to_degrees.transpose().ok()?,
-            widest: widest.operation.clone()?,
-            widest_accuracy: widest.accuracy,
+            widest,
             shifts,
         })
     }
 
     fn operation_at(&self, point: Coord, accepted: f64) -> Result<&Operation, TransformError> {
-        if self.shifts.len() == 1 {
-            return Ok(&self.widest);
+        if let [
+            Shift {
+                is_null: true,
+                operation: Some(only),
+                ..
+            },
+        ] = &self.shifts[..]
+        {
+            return Ok(only);
         }
         let place = self
             .to_degrees
             .as_ref()
             .map_or(Ok(point), |operation| convert(operation, point))?;
-        let place = proj_core::Coord::new(place.x, place.y);
-        let mut here = self.shifts.iter().filter(|shift| {
-            shift
-                .area
-                .as_ref()
-                .is_none_or(|area| area.contains_point(place))
-        });
-        let Some(best) = here.next() else {
-            return Ok(&self.widest);
+        let holds = |area: &AreaOfUse| area.contains_point(proj_core::Coord::new(place.x, place.y));
+        let mut here = (self.shifts.iter()).filter(|shift| shift.area.as_ref().is_none_or(holds));
+        let (best, widest) = (here.next(), &self.shifts[self.widest]);
+        let usable = best
+            .into_iter()
+            .chain(here)
+            .find(|shift| shift.operation.is_some());
+        let (shift, metres) = match usable {
+            Some(shift) => (shift, shift.accuracy),
+            None if widest.is_null => (widest, widest.accuracy),
+            None => (widest, f64::INFINITY),
         };
-        if let Some(operation) = &best.operation {
-            return Ok(operation);
-        }
-        let next = here.find_map(|shift| Some((shift.operation.as_ref()?, shift.accuracy)));
-        match next.unwrap_or((&self.widest, self.widest_accuracy)) {
-            (operation, metres) if metres <= best.accuracy.max(accepted) => Ok(operation),
-            (_, metres) => Err(TransformError::NeedsGrid {
-                shift: best.name.clone(),
-                metres,
+        let usual = match usable.is_some() || widest.is_null {
+            true => best.map_or(metres, |best| best.accuracy),
+            false => 0.0,
+        };
+        match (&shift.operation, best) {
+            (Some(operation), _) if metres <= usual.max(accepted) => Ok(operation),
+            (_, Some(best)) if usable.is_some() || widest.is_null => {
+                Err(TransformError::NeedsGrid {
+                    shift: best.name.clone(),
+                    metres,
+                })
+            }
+            _ => Err(TransformError::OutsideArea {
+                place,
+                shift: widest.name.clone(),
             }),
         }
     }
