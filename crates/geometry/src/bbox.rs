@@ -94,7 +94,7 @@ impl Bbox {
 
     /// [`intersects`](Self::intersects) for boxes that are not empty.
     #[inline]
-    pub(crate) fn meets(&self, other: &Self) -> bool {
+    pub fn meets(&self, other: &Self) -> bool {
         (self.xmin <= other.xmax)
             & (self.ymin <= other.ymax)
             & (other.xmin <= self.xmax)

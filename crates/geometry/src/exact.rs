@@ -6,7 +6,7 @@ use crate::Coord;
 
 /// `Greater` if `point` is left of the line from `a` to `b`, `Less` if right, `Equal` if on it.
 #[inline]
-pub(crate) fn side(a: Coord, b: Coord, point: Coord) -> Ordering {
+pub fn side(a: Coord, b: Coord, point: Coord) -> Ordering {
     let (value, error) = approximate_area(a, b, point);
     if value.abs() > error {
         return if value > 0.0 {

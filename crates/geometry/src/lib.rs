@@ -19,10 +19,11 @@ pub mod wkb;
 pub mod wkt;
 
 pub use bbox::Bbox;
+pub use exact::side;
 pub use geo::Coord;
 pub use predicate::Predicate;
 pub use quadtree::Quadtree;
 pub use relate::Matrix;
 pub use rtree::{Nearest, RTree};
-pub use shape::{BoxLocation, Location, Region, Shape};
+pub use shape::{BoxLocation, Location, Region, Shape, positions, unindexed};
 pub use wkb::WkbError;

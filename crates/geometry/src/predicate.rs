@@ -95,6 +95,23 @@ impl Predicate {
         }
     }
 
+    /// Whether the relation holds between two points.
+    #[inline]
+    pub fn test_points(self, a: Coord, b: Coord) -> bool {
+        a == b && !matches!(self, Self::Touches | Self::Crosses | Self::Overlaps)
+    }
+
+    /// Whether the relation can hold between shapes that have these boxes, and that meet.
+    #[inline]
+    pub fn fits_boxes(self, a: &Bbox, b: &Bbox) -> bool {
+        match self {
+            Self::Contains | Self::Covers => a.contains(b),
+            Self::Within | Self::CoveredBy => b.contains(a),
+            Self::Equals => a == b,
+            Self::Intersects | Self::Touches | Self::Crosses | Self::Overlaps => true,
+        }
+    }
+
     fn test_larger_first(self, a: &Shape, b: &Shape) -> bool {
         if let Some(point) = b.as_point() {
             return self.test_point(a, point);
@@ -119,13 +136,10 @@ impl Predicate {
     /// Whether the boxes and dimensions allow the relation.
     fn is_possible(self, a: &Shape, b: &Shape) -> bool {
         match self {
-            Self::Intersects => true,
-            Self::Contains | Self::Covers => a.bbox().contains(&b.bbox()),
-            Self::Within | Self::CoveredBy => b.bbox().contains(&a.bbox()),
-            Self::Equals => a.bbox() == b.bbox(),
             Self::Touches => a.dimension() > 0 || b.dimension() > 0,
             Self::Crosses => a.dimension() != b.dimension() || a.dimension() == 1,
             Self::Overlaps => a.dimension() == b.dimension(),
+            _ => self.fits_boxes(&a.bbox(), &b.bbox()),
         }
     }
 

@@ -78,20 +78,52 @@ impl Segment {
 /// is never less than that to their box, so pruning by boxes cannot change a result.
 #[inline]
 pub(crate) fn distance_squared(coords: &[Coord], point: Coord) -> f64 {
-    let mut to_start = coords[0] - point;
-    let mut start_squared = dot(to_start, to_start);
-    let mut best = start_squared;
-    for segment in segments(coords) {
-        let to_end = segment.end - point;
-        let end_squared = dot(to_end, to_end);
-        best = min(best, end_squared);
-        // The angles at both ends are acute.
-        if dot(to_start, to_end) < min(start_squared, end_squared) {
-            best = min(best, segment.perpendicular_squared(point));
+    let mut approach = Approach::new(point, coords[0]);
+    coords[1..]
+        .iter()
+        .for_each(|&vertex| approach.go_to(vertex));
+    approach.least
+}
+
+/// How near a path has come to a point, as it goes from vertex to vertex.
+pub(crate) struct Approach {
+    point: Coord,
+    last: Coord,
+    last_squared: f64,
+    /// The least squared distance.
+    pub least: f64,
+    /// The sum of the vertices' squared distances, which is NaN if one is.
+    pub total: f64,
+}
+
+impl Approach {
+    #[inline]
+    pub fn new(point: Coord, start: Coord) -> Self {
+        let squared = dot(start - point, start - point);
+        Self {
+            point,
+            last: start,
+            last_squared: squared,
+            least: squared,
+            total: squared,
         }
-        (to_start, start_squared) = (to_end, end_squared);
     }
-    best
+
+    #[inline]
+    pub fn go_to(&mut self, end: Coord) {
+        let (start, point) = (self.last, self.point);
+        let squared = dot(end - point, end - point);
+        self.least = min(self.least, squared);
+        // The angles at both ends are acute.
+        if dot(start - point, end - point) < min(self.last_squared, squared) {
+            self.least = min(
+                self.least,
+                Segment { start, end }.perpendicular_squared(point),
+            );
+        }
+        (self.last, self.last_squared) = (end, squared);
+        self.total += squared;
+    }
 }
 
 #[inline]

@@ -2,25 +2,23 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use geo::{Coord, Polygon};
-use i_overlay::mesh::float::outline::offset::OutlineOffset;
-use i_overlay::mesh::float::stroke::offset::StrokeOffset;
-use i_overlay::mesh::float::style::{LineCap, LineJoin, OutlineStyle, StrokeStyle};
-use i_overlay::mesh::math::MathMode;
+use geo::{Coord, LineString, Polygon};
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 
-use super::overlay::{Contour, contours, dissolve, polygons};
-use super::parts::{MAX_ORDINATE, Parts};
+use super::offset::{Join, Offset};
+use super::overlay::{Linework, POSITIVE, dissolve, fill};
+use super::parts::{MAX_ORDINATE, Parts, is_in_range};
 use super::validity::is_valid_area;
 use crate::framework::Outcome;
 
 const MAX_QUAD_SEGS: i64 = 1000;
+const MAX_MITRE_LIMIT: f64 = 1e6;
 
 /// How the edge of a buffer goes around ends and corners.
 pub(crate) struct Style {
     quad_segs: i64,
-    cap: LineCap<[f64; 2]>,
-    join: LineJoin<f64>,
+    cap: Join,
+    join: Join,
 }
 
 impl Style {
@@ -48,19 +46,19 @@ impl Style {
         if !(1..=MAX_QUAD_SEGS).contains(&quad_segs) {
             return Err(format!("quad_segs is {quad_segs}, not from 1 to {MAX_QUAD_SEGS}").into());
         }
-        // A hair wider, so that rounding cannot add a segment to a whole arc.
-        let angle = FRAC_PI_2 / quad_segs as f64 * (1.0 + 1e-12);
         let cap = match cap {
-            "round" => LineCap::Round(angle),
-            "flat" | "butt" => LineCap::Butt,
-            "square" => LineCap::Square,
+            "round" => Join::Round,
+            "flat" | "butt" => Join::Bevel,
+            "square" => Join::Mitre(1.0),
             _ => return Err(format!("endcap is round, flat or square, not `{cap}`").into()),
         };
         let join = match join {
-            "round" => LineJoin::Round(angle),
-            // The sharpest corner whose mitre is within the limit.
-            "mitre" | "miter" => LineJoin::Miter(2.0 * mitre_limit.max(1.0).recip().asin()),
-            "bevel" => LineJoin::Bevel,
+            "round" => Join::Round,
+            "mitre" | "miter" if mitre_limit >= 1.0 => {
+                Join::Mitre(mitre_limit.min(MAX_MITRE_LIMIT))
+            }
+            "mitre" | "miter" => Join::Mitre(1.0),
+            "bevel" => Join::Bevel,
             _ => return Err(format!("join is round, mitre or bevel, not `{join}`").into()),
         };
         Ok(Self {
@@ -81,11 +79,11 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub fn new(style: Style) -> Self {
         let mut around_point: Vec<Coord> = match style.cap {
-            LineCap::Butt => Vec::new(),
-            LineCap::Square => [(1.0, 1.0), (1.0, -1.0), (-1.0, -1.0), (-1.0, 1.0)]
+            Join::Bevel => Vec::new(),
+            Join::Mitre(_) => [(1.0, 1.0), (1.0, -1.0), (-1.0, -1.0), (-1.0, 1.0)]
                 .map(Coord::from)
                 .into(),
-            _ => {
+            Join::Round => {
                 let angles = (0..4 * style.quad_segs)
                     .map(|step| FRAC_PI_2 * step as f64 / style.quad_segs as f64);
                 angles
@@ -110,7 +108,7 @@ impl Buffer {
         if let Some(point) = wkb::point_xy(geometry.bytes())
             && distance > 0.0
             && !self.around_point.is_empty()
-            && point.x.abs().max(point.y.abs()) <= MAX_ORDINATE
+            && is_in_range(point)
         {
             let mut writer = Writer::new(out, Dimensions::Xy);
             writer.polygon(1);
@@ -136,47 +134,39 @@ impl Buffer {
 }
 
 fn areas(parts: Parts, distance: f64, buffer: &Buffer) -> Outcome<Vec<Polygon>> {
-    let Style { cap, join, .. } = &buffer.style;
-    let mut areas = parts.polygons;
-    if distance != 0.0 && !areas.is_empty() {
-        let style = OutlineStyle::new(distance)
-            .line_join(join.clone())
-            .math(MathMode::Float);
-        areas = polygons(contours(&areas).outline_as::<i64>(&style));
+    if distance == 0.0 {
+        return Ok(parts.polygons);
     }
-    if distance <= 0.0 {
-        return Ok(areas);
+    let Style {
+        quad_segs,
+        cap,
+        join,
+    } = buffer.style;
+    let offset = Offset {
+        distance,
+        step: FRAC_PI_2 / quad_segs as f64,
+        join,
+        cap,
+    };
+    let rings = parts
+        .rings()
+        .map(|ring| offset.of_ring(ring.coords().copied()));
+    let mut curves: Vec<_> = rings.collect();
+    if distance > 0.0 {
+        for LineString(line) in &parts.lines {
+            if line[0] == line[line.len() - 1] {
+                curves.push(offset.of_ring(line.iter().copied()));
+                curves.push(offset.of_ring(line.iter().copied().rev()));
+            } else {
+                curves.push(offset.of_line(line));
+            }
+        }
+        for &point in &parts.points {
+            let around = buffer.around_point.iter().rev();
+            curves.push(around.map(|&offset| point + offset * distance).collect());
+        }
     }
-    let mut sources = usize::from(!areas.is_empty());
-    if !parts.lines.is_empty() {
-        let style = StrokeStyle::new(2.0 * distance)
-            .line_join(join.clone())
-            .start_cap(cap.clone())
-            .end_cap(cap.clone())
-            .math(MathMode::Float);
-        let paths = parts
-            .lines
-            .iter()
-            .map(|line| line.coords().map(|c| [c.x, c.y]));
-        let paths: Vec<Contour> = paths.map(Iterator::collect).collect();
-        areas.extend(polygons(paths.stroke_as::<i64>(style, false)));
-        sources += 1;
-    }
-    for &point in parts
-        .points
-        .iter()
-        .filter(|_| !buffer.around_point.is_empty())
-    {
-        let ring = buffer
-            .around_point
-            .iter()
-            .rev()
-            .map(|&offset| point + offset * distance);
-        areas.push(Polygon::new(ring.collect(), Vec::new()));
-        sources += 1;
-    }
-    match sources {
-        0 | 1 => Ok(areas),
-        _ => dissolve(&areas),
-    }
+    let mut linework = Linework::with_capacity(curves.iter().map(Vec::len).sum());
+    curves.iter().for_each(|curve| linework.add(curve, [1, 0]));
+    fill(linework, POSITIVE)
 }

@@ -36,9 +36,11 @@ pub(crate) fn centroid(geometry: &Wkb<'_>) -> Option<Coord> {
     geometry.for_each_sequence(|role, ring| {
         if matches!(role, Role::Shell | Role::Hole) && !ring.is_empty() {
             let (first, mut triangles) = (ring.xy(0), Mass::default());
-            for (a, b) in edges(ring).map(|(a, b)| (a - first, b - first)) {
+            ring.iter().fold(Coord::zero(), |a, vertex| {
+                let b = vertex - first;
                 triangles.add(a + b, cross(a, b));
-            }
+                b
+            });
             let offset = first - *origin.get_or_insert(first);
             if let Some(centre) = triangles.centre() {
                 let sign = if role == Role::Shell { 1.0 } else { -1.0 };
@@ -60,7 +62,10 @@ pub(crate) fn centroid(geometry: &Wkb<'_>) -> Option<Coord> {
 /// A point inside a polygon, or else the vertex of a line or the point that is nearest to the
 /// centroid. `crossings` is only a buffer.
 pub(crate) fn point_on_surface(geometry: &Wkb<'_>, crossings: &mut Vec<f64>) -> Option<Position> {
-    let parts = leaves(geometry);
+    let parts = match geometry.kind().is_collection() {
+        true => &leaves(geometry)[..],
+        false => std::slice::from_ref(geometry),
+    };
     let inside = parts
         .iter()
         .filter_map(|part| widest_crossing(|| part.rings().map(|ring| ring.iter()), crossings));
@@ -92,24 +97,35 @@ pub(super) fn widest_crossing<Rings, Ring>(
 ) -> Option<(f64, Coord)>
 where
     Rings: Iterator<Item = Ring>,
-    Ring: Iterator<Item = Coord> + Clone,
+    Ring: Iterator<Item = Coord>,
 {
     let first = rings().next()?.next()?;
-    let range = |(low, high): (f64, f64), vertex: Coord| (low.min(vertex.y), high.max(vertex.y));
+    let range = |(low, high): (f64, f64), Coord { y, .. }| {
+        (
+            if y < low { y } else { low },
+            if y > high { y } else { high },
+        )
+    };
     let (mut below, mut above) = rings().next()?.fold((first.y, first.y), range);
     let half_way = (below + above) / 2.0;
-    for Coord { y, .. } in rings().flatten() {
-        match y <= half_way {
-            true => below = below.max(y),
-            false => above = above.min(y),
+    rings().flatten().for_each(|Coord { y, .. }| {
+        if (below < y) & (y < above) {
+            *if y <= half_way {
+                &mut below
+            } else {
+                &mut above
+            } = y;
         }
-    }
+    });
     let y = (below + above) / 2.0;
     crossings.clear();
-    for (a, b) in rings().flat_map(|ring| ring.clone().zip(ring.skip(1))) {
-        if (a.y > y) != (b.y > y) {
-            crossings.push(a.x + (y - a.y) / (b.y - a.y) * (b.x - a.x));
-        }
+    for ring in rings() {
+        ring.reduce(|a, b| {
+            if (a.y > y) != (b.y > y) {
+                crossings.push(a.x + (y - a.y) / (b.y - a.y) * (b.x - a.x));
+            }
+            b
+        });
     }
     crossings.sort_by(f64::total_cmp);
     let stretches = crossings.as_chunks().0.iter().map(|&[from, to]| {

@@ -6,7 +6,7 @@ use quadlake_geometry::wkb::{self, Kind, Wkb};
 
 use super::heights;
 use super::members::{dimension, leaves};
-use super::overlay::intersect;
+use super::overlay::{BOTH, overlay};
 use super::parts::{MAX_ORDINATE, Parts};
 use crate::framework::{Outcome, ViewWriter};
 
@@ -60,7 +60,7 @@ fn clipped(parts: &Parts, window: &Bbox) -> Outcome<Parts> {
             kept.polygons.push(polygon.clone());
         } else if window.intersects(&bbox) {
             kept.polygons
-                .extend(intersect(&[thinned(polygon, window)], &rectangle)?);
+                .extend(overlay(&[thinned(polygon, window)], &rectangle, BOTH)?);
         }
     }
     Ok(kept)

@@ -4,6 +4,7 @@ use quadlake_geometry::wkb::{Dimensions, Position, Wkb, Writer};
 use quadlake_geometry::{Bbox, Coord};
 
 /// Writes a box that is not empty as a polygon, or as a line or point where it is flat.
+#[inline]
 pub fn write_envelope(bbox: &Bbox, out: &mut Vec<u8>) {
     let low = Coord::from((bbox.xmin, bbox.ymin));
     let high = Coord::from((bbox.xmax, bbox.ymax));
@@ -19,6 +20,7 @@ pub fn write_envelope(bbox: &Bbox, out: &mut Vec<u8>) {
 
 /// The least and the greatest of each ordinate; `None` for an empty geometry. One that the
 /// geometry lacks is NaN.
+#[inline]
 pub(crate) fn corners(geometry: &Wkb<'_>) -> Option<[Position; 2]> {
     let each = |a: Position, b: Position, pick: fn(f64, f64) -> f64| Position {
         x: pick(a.x, b.x),

@@ -1,8 +1,12 @@
 //! Convex hulls by the monotone chain, in buffers that serve one geometry after another.
 
-use geo::kernels::{Kernel, Orientation, RobustKernel};
 use quadlake_geometry::wkb::{self, Coords, Position};
-use quadlake_geometry::{Coord, WkbError};
+use quadlake_geometry::{Coord, WkbError, side};
+
+use super::measure::cross;
+
+/// With fewer points, sorting them all is faster than leaving some out.
+const MANY: usize = 32;
 
 /// What a hull keeps of each vertex.
 pub(crate) trait Vertex: Copy {
@@ -23,7 +27,7 @@ impl Vertex for Coord {
 
 impl Vertex for Position {
     fn read(coords: Coords<'_>, out: &mut Vec<Self>) {
-        out.extend(coords.positions());
+        coords.append_positions_to(out);
     }
 
     fn xy(&self) -> Coord {
@@ -50,10 +54,14 @@ impl<V: Vertex> Hull<V> {
         points.clear();
         wkb::walk(geometry, |_, coords| V::read(coords, points))?;
         points.retain(|point| !point.xy().x.is_nan() && !point.xy().y.is_nan());
+        if points.len() >= MANY {
+            drop_inner(points);
+        }
         points.sort_unstable_by(|a, b| {
             let (a, b) = (a.xy(), b.xy());
-            let order = (a.y, a.x).partial_cmp(&(b.y, b.x));
-            order.unwrap_or(std::cmp::Ordering::Equal)
+            (a.y + 0.0)
+                .total_cmp(&(b.y + 0.0))
+                .then_with(|| (a.x + 0.0).total_cmp(&(b.x + 0.0)))
         });
         points.dedup_by_key(|point| point.xy());
 
@@ -65,12 +73,46 @@ impl<V: Vertex> Hull<V> {
     }
 }
 
+/// Drops the points that are surely inside the polygon of those that are farthest in eight
+/// directions, as Akl and Toussaint do.
+fn drop_inner<V: Vertex>(points: &mut Vec<V>) {
+    let mut farthest = [(f64::NEG_INFINITY, points[0].xy()); 8];
+    for point in points.iter().map(V::xy) {
+        let Coord { x, y } = point;
+        for (best, reach) in farthest
+            .iter_mut()
+            .zip([x, x + y, y, y - x, -x, -x - y, -y, x - y])
+        {
+            if reach > best.0 {
+                *best = (reach, point);
+            }
+        }
+    }
+    let size = (farthest[0].0 + farthest[4].0) * (farthest[2].0 + farthest[6].0);
+    let edges: [_; 8] = std::array::from_fn(|at| {
+        let (start, end) = (farthest[at].1, farthest[(at + 1) % 8].1);
+        // The margin is far more than rounding; an edge of no length passes every point.
+        (
+            start,
+            end - start,
+            if start == end { -1.0 } else { size * 1e-12 },
+        )
+    });
+    if size.is_normal() {
+        points.retain(|point| {
+            let is_left =
+                |all, &(start, along, margin)| all & (cross(along, point.xy() - start) > margin);
+            !edges.iter().fold(true, is_left)
+        });
+    }
+}
+
 /// Appends the points at which a path through them all turns clockwise.
 fn extend_chain<V: Vertex>(ring: &mut Vec<V>, points: impl Iterator<Item = V>) {
     let start = ring.len();
     for point in points {
         while let [.., a, b] = &ring[start..]
-            && RobustKernel::orient2d(a.xy(), b.xy(), point.xy()) != Orientation::Clockwise
+            && side(a.xy(), b.xy(), point.xy()).is_ge()
         {
             ring.pop();
         }

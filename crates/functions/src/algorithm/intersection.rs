@@ -1,21 +1,26 @@
 //! The points that two geometries share.
 //!
-//! The areas come from a polygon overlay. It knows nothing of lines and points, which come from
-//! cutting each geometry's edges at the other's, and keeping what no area already covers.
+//! Polygons alone need only the overlay. Otherwise, lines and points come from cutting each
+//! geometry's edges at the other's, and keeping what no area already covers.
 
 use std::collections::HashSet;
 
 use geo::{Coord, Line, LineString, MultiLineString, MultiPolygon};
-use quadlake_geometry::wkb::{Kind, Wkb};
+use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 use quadlake_geometry::{Bbox, Location, Shape};
 
+use super::cutting::{Edges, Piece, edges_in};
+use super::members::{plain_points, write_point};
 use super::network::noded;
-use super::noding::{Edges, Piece, edges_in};
-use super::overlay::{bits, intersect};
+use super::overlay::{BOTH, bits, overlay, shared_by};
 use super::parts::{Parts, rounding_in, shape_of};
 use crate::framework::Outcome;
 
 pub(crate) fn intersection(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
+    if let Some([first, second]) = plain_points(a, b) {
+        write_point((first == second).then_some(first), Dimensions::Xy, out);
+        return Ok(());
+    }
     if let Some(empty) = [b, a].into_iter().find(|geometry| geometry.is_empty()) {
         out.extend(empty.bytes());
         return Ok(());
@@ -54,13 +59,17 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
     if !a.bbox.intersects(&b.bbox) {
         return Ok(Parts::default());
     }
+    let is_area = |parts: &Parts| parts.lines.is_empty() && parts.points.is_empty();
+    if is_area(&a.parts) && is_area(&b.parts) {
+        return shared_by(&a.parts.polygons, &b.parts.polygons);
+    }
     let rounding = rounding_in(&a.bbox.union(&b.bbox));
     let covers = |shape: &Shape, point| shape.distance_to_point(point) <= rounding;
 
-    let mut shared = Parts {
-        polygons: intersect(&a.parts.polygons, &b.parts.polygons)?,
-        ..Parts::default()
-    };
+    let mut shared = Parts::default();
+    if !a.parts.polygons.is_empty() && !b.parts.polygons.is_empty() {
+        shared.polygons = overlay(&a.parts.polygons, &b.parts.polygons, BOTH)?;
+    }
     let areas = shape_of(MultiPolygon(shared.polygons.clone()))?;
     let (pieces, mut points) = shared_pieces_and_points(a, b)?;
 
@@ -79,7 +88,7 @@ fn shared_parts(a: &Operand<'_>, b: &Operand<'_>) -> Outcome<Parts> {
         });
     }
     // Each side cuts a shared stretch at the other's edges only, so their pieces can overlap.
-    shared.lines = noded(chain(uncovered).iter());
+    shared.lines = noded(chain(uncovered).iter())?;
 
     let paths = shape_of(MultiLineString(shared.lines.clone()))?;
     points.retain(|&point| !covers(&areas, point) && !covers(&paths, point));

@@ -2,6 +2,7 @@
 
 use quadlake_geometry::wkb::{Dimensions, Kind, Position, Role, Wkb, Writer};
 
+use super::members::plain_points;
 use super::paths::filled;
 use crate::framework::Outcome;
 
@@ -33,11 +34,18 @@ pub(crate) fn join_vertices(
 }
 
 /// Writes the line through the points and lines. `vertices` is only a buffer.
+#[inline]
 pub(crate) fn write_line(
     geometries: &[Wkb<'_>],
     vertices: &mut Vec<Position>,
     out: &mut Vec<u8>,
 ) -> Outcome<()> {
+    if let [a, b] = geometries
+        && let Some(ends) = plain_points(a, b)
+    {
+        Writer::new(out, Dimensions::Xy).line_string(ends);
+        return Ok(());
+    }
     let dimensions = join_vertices(geometries, vertices)?;
     Writer::new(out, dimensions).line_string(vertices.iter().copied());
     Ok(())

@@ -3,7 +3,7 @@
 use quadlake_geometry::Coord;
 use quadlake_geometry::wkb::{Coords, Dimensions, Kind, Position, Wkb, Writer};
 
-use super::measure::{path_length, project, segment_length};
+use super::measure::{path_length, project, segment_length, squared_to_segment};
 use super::members::expect;
 use super::paths::between;
 use crate::framework::Outcome;
@@ -51,10 +51,11 @@ impl<'a> Walker<'a> {
 
     /// The vertices of the stretch between two distances; one if it has no length.
     pub fn stretch(mut self, from: f64, to: f64) -> Vec<Position> {
-        let mut vertices = vec![self.advance(from)];
-        let first = self.vertex + 1;
+        let (start, first) = (self.advance(from), self.vertex + 1);
         let end = self.advance(to);
-        vertices.extend((first..=self.vertex).map(|index| self.line.position(index)));
+        let mut vertices = Vec::with_capacity(self.vertex + 3 - first);
+        vertices.push(start);
+        vertices.extend((first..self.vertex + 1).map(|index| self.line.position(index)));
         vertices.push(end);
         vertices.dedup_by_key(|vertex| vertex.xy());
         vertices
@@ -63,17 +64,22 @@ impl<'a> Walker<'a> {
 
 /// The first point of a line that is nearest to `point`, and its share of the line's length.
 pub(crate) fn locate(line: Coords<'_>, point: Coord) -> Option<(Position, f64)> {
-    let mut nearest = (line.positions().next()?, 0.0);
-    let (mut least, mut walked) = (f64::INFINITY, 0.0);
-    for index in 1..line.len() {
-        let (start, end) = (line.xy(index - 1), line.xy(index));
-        let (step, (fraction, squared)) = (segment_length(start, end), project(point, start, end));
+    let mut start = line.iter().next()?;
+    let (mut least, mut walked, mut found) = (f64::INFINITY, 0.0, (0, 0.0, 0.0));
+    for (index, end) in line.iter().enumerate().skip(1) {
+        let (step, squared) = (
+            segment_length(start, end),
+            squared_to_segment(point, start, end),
+        );
         if squared < least {
-            let place = between(line.position(index - 1), line.position(index), fraction);
-            (least, nearest) = (squared, (place, walked + step * fraction));
+            (least, found) = (squared, (index, walked, step));
         }
-        walked += step;
+        (start, walked) = (end, walked + step);
     }
+    let (index, before, step) = found;
+    let [start, end] = [index.saturating_sub(1), index].map(|index| line.position(index));
+    let (fraction, _) = project(point, start.xy(), end.xy());
+    let nearest = (between(start, end, fraction), before + step * fraction);
     Some((
         nearest.0,
         if walked > 0.0 {
@@ -135,6 +141,15 @@ pub(crate) fn write_substring(
     if from > to {
         return Err(format!("the stretch starts at {from}, after its end at {to}").into());
     }
+    if geometry.kind() == Kind::LineString && !geometry.is_empty() {
+        let walker = Walker::new(geometry.coords());
+        let (from, to) = (from * walker.length, to * walker.length);
+        write_stretch(
+            &walker.stretch(from, to),
+            &mut Writer::new(out, geometry.dimensions()),
+        );
+        return Ok(());
+    }
     let lines = lines_of(geometry)?
         .into_iter()
         .filter(|line| !line.is_empty());
@@ -161,13 +176,15 @@ pub(crate) fn write_substring(
             stretches.len(),
         );
     }
-    for stretch in stretches {
-        match stretch[..] {
-            [point] => writer.point(point),
-            _ => writer.line_string(stretch),
-        }
-    }
+    (stretches.iter()).for_each(|stretch| write_stretch(stretch, &mut writer));
     Ok(())
+}
+
+fn write_stretch(stretch: &[Position], writer: &mut Writer<'_>) {
+    match *stretch {
+        [point] => writer.point(point),
+        _ => writer.line_string(stretch.iter().copied()),
+    }
 }
 
 pub(crate) fn with_measures(

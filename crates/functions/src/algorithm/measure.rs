@@ -48,6 +48,18 @@ pub(crate) fn project(point: Coord, start: Coord, end: Coord) -> (f64, f64) {
     }
 }
 
+/// The squared distance of [`project`], with a division only for the few segments that face the
+/// point.
+#[inline]
+pub(crate) fn squared_to_segment(point: Coord, start: Coord, end: Coord) -> f64 {
+    let (along, offset, beyond) = (end - start, point - start, point - end);
+    let (reach, length) = (dot(along, offset), dot(along, along));
+    if (reach > 0.0) & (reach < length) {
+        return cross(along, offset).powi(2) / length;
+    }
+    std::hint::select_unpredictable(reach <= 0.0, dot(offset, offset), dot(beyond, beyond))
+}
+
 #[inline]
 pub(crate) fn dot(a: Coord, b: Coord) -> f64 {
     a.x * b.x + a.y * b.y
@@ -60,9 +72,10 @@ pub(crate) fn cross(a: Coord, b: Coord) -> f64 {
 
 /// Radians clockwise from north, from 0 to 2π; `None` between equal points.
 pub(crate) fn azimuth(from: Coord, to: Coord) -> Option<f64> {
-    (from != to).then(|| {
-        (to.x - from.x)
-            .atan2(to.y - from.y)
-            .rem_euclid(std::f64::consts::TAU)
+    let angle = (to.x - from.x).atan2(to.y - from.y);
+    (from != to).then_some(if angle < 0.0 {
+        angle + std::f64::consts::TAU
+    } else {
+        angle
     })
 }

@@ -2,25 +2,42 @@
 
 use std::collections::BTreeMap;
 
-use quadlake_geometry::wkb::{Coords, Dimensions, Kind, Position, Role, Wkb, Writer};
+use quadlake_geometry::Coord;
+use quadlake_geometry::wkb::{self, Coords, Dimensions, Kind, Position, Role, Wkb, Writer};
 
 use super::overlay::bits;
+use super::parts::is_in_range;
 use crate::framework::Outcome;
 
+#[inline]
 pub(crate) fn expect(geometry: &Wkb<'_>, kind: Kind) -> Outcome<()> {
     match geometry.kind() == kind {
         true => Ok(()),
-        false => Err(format!("expected a {kind}, not a {}", geometry.kind()).into()),
+        false => Err(other_kind(kind, geometry.kind()).into()),
     }
 }
 
+#[cold]
+fn other_kind(expected: Kind, found: Kind) -> String {
+    format!("expected a {expected}, not a {found}")
+}
+
 /// The vertex of what must be a point; `None` if it is empty.
+#[inline]
 pub(crate) fn vertex_of(point: &Wkb<'_>) -> Outcome<Option<Position>> {
     expect(point, Kind::Point)?;
     Ok(point.coords().positions().next())
 }
 
+/// The places of two ordinary points that have no Z or M.
+#[inline]
+pub(crate) fn plain_points(a: &Wkb<'_>, b: &Wkb<'_>) -> Option<[Coord; 2]> {
+    let place = |point: &Wkb<'_>| wkb::point_xy(point.bytes()).filter(|place| is_in_range(*place));
+    Some([place(a)?, place(b)?])
+}
+
 /// The vertices of what must be a line.
+#[inline]
 pub(crate) fn vertices_of<'a>(line: &Wkb<'a>) -> Outcome<Coords<'a>> {
     expect(line, Kind::LineString)?;
     Ok(line.coords())
@@ -53,6 +70,7 @@ pub(crate) fn dimension(geometry: &Wkb<'_>) -> usize {
 }
 
 /// The kind that holds several geometries of a kind.
+#[inline]
 pub(crate) fn multiple(kind: Kind) -> Kind {
     match kind.is_collection() {
         true => Kind::GeometryCollection,
@@ -60,6 +78,7 @@ pub(crate) fn multiple(kind: Kind) -> Kind {
     }
 }
 
+#[inline]
 pub(crate) fn write_collection(
     kind: Kind,
     dimensions: Dimensions,
@@ -71,6 +90,7 @@ pub(crate) fn write_collection(
 }
 
 /// Writes an empty point for `None`.
+#[inline]
 pub(crate) fn write_point(
     point: Option<impl Into<Position>>,
     dimensions: Dimensions,
@@ -83,12 +103,14 @@ pub(crate) fn write_point(
     }
 }
 
+#[inline]
 pub(crate) fn write_points(points: &[Position], dimensions: Dimensions, out: &mut Vec<u8>) {
     let mut writer = Writer::new(out, dimensions);
     writer.collection(Kind::MultiPoint, points.len());
     points.iter().for_each(|&point| writer.point(point));
 }
 
+#[inline]
 pub(crate) fn write_path(path: &Coords<'_>, dimensions: Dimensions, out: &mut Vec<u8>) {
     let mut writer = Writer::new(out, dimensions);
     writer.header(Kind::LineString);
@@ -96,6 +118,7 @@ pub(crate) fn write_path(path: &Coords<'_>, dimensions: Dimensions, out: &mut Ve
 }
 
 /// The dimensions that all have.
+#[inline]
 pub(crate) fn common_dimensions(geometries: &[Wkb<'_>]) -> Outcome<Dimensions> {
     let dimensions = geometries.first().map_or(Dimensions::Xy, Wkb::dimensions);
     match geometries
@@ -127,25 +150,36 @@ pub(crate) fn homogenize(geometry: &Wkb<'_>, out: &mut Vec<u8>) {
 }
 
 /// Writes the parts of one kind; by default, those with the most dimensions.
+#[inline]
 pub(crate) fn extract(geometry: &Wkb<'_>, kind: Option<Kind>, out: &mut Vec<u8>) {
     let dimensions = geometry.dimensions();
-    let mut parts = leaves(geometry);
+    match kind {
+        _ if geometry.kind().is_collection() => extract_parts(geometry, kind, out),
+        Some(kind) if kind != geometry.kind() => Writer::new(out, dimensions).empty(kind),
+        _ => out.extend(geometry.bytes()),
+    }
+}
+
+fn extract_parts(geometry: &Wkb<'_>, kind: Option<Kind>, out: &mut Vec<u8>) {
+    let (dimensions, mut parts) = (geometry.dimensions(), leaves(geometry));
     match kind.or_else(|| parts.iter().map(Wkb::kind).max()) {
-        Some(kind) if geometry.kind().is_collection() => {
+        Some(kind) => {
             parts.retain(|part| part.kind() == kind);
             write_collection(multiple(kind), dimensions, &parts, out);
         }
-        Some(kind) if kind != geometry.kind() => Writer::new(out, dimensions).empty(kind),
-        None if geometry.kind().is_collection() => {
-            Writer::new(out, dimensions).empty(Kind::GeometryCollection)
-        }
-        _ => out.extend(geometry.bytes()),
+        None => Writer::new(out, dimensions).empty(Kind::GeometryCollection),
     }
 }
 
 /// Writes the rings of polygons, and the points where an odd number of lines end.
 pub(crate) fn boundary(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
     let dimensions = geometry.dimensions();
+    if geometry.rings().len() == 1 && !geometry.is_empty() {
+        geometry
+            .rings()
+            .for_each(|ring| write_path(&ring, dimensions, out));
+        return Ok(());
+    }
     let (mut rings, mut ends) = (Vec::new(), BTreeMap::new());
     geometry.for_each_sequence(|role, path| match role {
         _ if path.is_empty() => {}
@@ -185,6 +219,7 @@ pub(crate) fn boundary(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
 }
 
 /// Whether every line and ring ends where it starts, in Z too. An empty geometry is not closed.
+#[inline]
 pub(crate) fn is_closed(geometry: &Wkb<'_>) -> bool {
     let mut closed = !geometry.is_empty();
     geometry.for_each_sequence(|_, path| {

@@ -1,16 +1,12 @@
 //! Lines as a network: cut where they meet, and joined where only two do.
 
 use foldhash::{HashMap, HashSet};
-use geo::line_intersection::LineIntersection;
-use geo::{Coord, Line, LineString};
-use quadlake_geometry::wkb::{Kind, Position, Role, Wkb};
+use geo::{Line, LineString};
+use quadlake_geometry::wkb::{Kind, Wkb};
 
 use super::members::dimension;
-use super::noding::position_along;
-use super::overlay::bits;
+use super::overlay::{Linework, bits};
 use super::parts::Parts;
-use super::segments::{Segment, Segments};
-use super::validity::meeting;
 use crate::framework::Outcome;
 
 /// The same for a segment and its reverse.
@@ -25,66 +21,39 @@ pub(super) fn cut<'a>(
     lines: impl Iterator<Item = &'a LineString>,
     blades: impl Iterator<Item = &'a LineString>,
     mut keep: impl FnMut(&Line) -> bool,
-) -> Vec<LineString> {
-    let mut segments = Segments::default();
-    let positions = |line: &'a LineString| line.coords().map(|&vertex| Position::from(vertex));
-    lines.for_each(|line| segments.add(Role::Line, positions(line)));
-    let line_count = segments.paths.len();
-    if line_count == 0 {
-        return Vec::new();
+) -> Outcome<Vec<LineString>> {
+    const LINE: [i32; 2] = [1, 0];
+    let mut linework = Linework::with_capacity(0);
+    lines.for_each(|line| linework.add(&line.0, LINE));
+    if linework.windings.is_empty() {
+        return Ok(Vec::new());
     }
-    blades.for_each(|blade| segments.add(Role::Line, positions(blade)));
-    segments.index();
+    blades.for_each(|blade| linework.add(&blade.0, [0; 2]));
+    let Linework {
+        segments, windings, ..
+    } = linework.noded()?;
 
-    let mut cuts: Vec<(Segment, Coord)> = Vec::new();
-    segments.pairs(|a, b| {
-        match (a.path < line_count)
-            .then(|| meeting(&segments, a, b))
-            .flatten()
+    let (mut pieces, mut seen) = (Vec::new(), HashSet::default());
+    for path in (0..windings.len()).take_while(|&path| windings[path] == LINE) {
+        let path = segments.path(path);
+        if let [start, end] = *path
+            && (start == end || !seen.insert(key(&Line::new(start, end))))
         {
-            Some(LineIntersection::SinglePoint { intersection, .. }) => {
-                cuts.extend([(a, intersection), (b, intersection)])
-            }
-            Some(LineIntersection::Collinear {
-                intersection: Line { start, end },
-            }) => cuts.extend([(a, start), (a, end), (b, start), (b, end)]),
-            None => {}
+            continue;
         }
-    });
-    let nodes: HashSet<_> = cuts.iter().map(|(_, point)| bits(*point)).collect();
-    let along =
-        |&(segment, point): &(Segment, Coord)| position_along(segments.line(segment))(point);
-    cuts.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| along(a).total_cmp(&along(b))));
-
-    let (mut pieces, mut seen) = (Vec::<LineString>::new(), HashSet::default());
-    let mut cuts = cuts.into_iter().peekable();
-    for path in &segments.paths[..line_count] {
-        let (mut start, mut goes_on) = (segments.vertices[path.vertices.start].xy(), false);
-        for index in path.vertices.start + 1..path.vertices.end {
-            let inner = std::iter::from_fn(|| cuts.next_if(|(segment, _)| segment.start < index));
-            for end in inner
-                .map(|(_, point)| point)
-                .chain([segments.vertices[index].xy()])
-            {
-                if end == start {
-                    continue;
-                }
-                let piece = Line::new(std::mem::replace(&mut start, end), end);
-                let is_kept = seen.insert(key(&piece)) && keep(&piece);
-                match pieces.last_mut() {
-                    _ if !is_kept => {}
-                    Some(last) if goes_on => last.0.push(end),
-                    _ => pieces.push(piece.into()),
-                }
-                goes_on = is_kept && !nodes.contains(&bits(end));
+        let mut first = 0;
+        for last in 0..path.len() {
+            if last + 1 == path.len() || !keep(&Line::new(path[last], path[last + 1])) {
+                pieces.extend((first < last).then(|| LineString(path[first..=last].to_vec())));
+                first = last + 1;
             }
         }
     }
-    pieces
+    Ok(pieces)
 }
 
 /// Cuts lines wherever they meet, and drops the stretches that repeat.
-pub(super) fn noded<'a>(lines: impl Iterator<Item = &'a LineString>) -> Vec<LineString> {
+pub(super) fn noded<'a>(lines: impl Iterator<Item = &'a LineString>) -> Outcome<Vec<LineString>> {
     cut(lines, std::iter::empty(), |_| true)
 }
 
@@ -92,7 +61,7 @@ pub(crate) fn node(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
     if dimension(geometry) != 1 {
         return Err(format!("expected lines, not a {}", geometry.kind()).into());
     }
-    let lines = noded(Parts::read(geometry)?.lines.iter());
+    let lines = noded(Parts::read(geometry)?.lines.iter())?;
     Parts {
         lines,
         ..Parts::default()
@@ -102,6 +71,9 @@ pub(crate) fn node(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
 
 /// Joins lines where exactly two end. If `directed`, one must start there and the other finish.
 pub(super) fn merged(lines: &[&LineString], directed: bool) -> Vec<LineString> {
+    if let [only] = lines {
+        return vec![(*only).clone()];
+    }
     // Line n starts at end 2n and finishes at end 2n + 1.
     let point = |end: usize| bits(lines[end / 2].0[(end % 2) * (lines[end / 2].0.len() - 1)]);
     let mut ends_at: HashMap<_, Vec<usize>> = HashMap::default();

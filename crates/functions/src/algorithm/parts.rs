@@ -12,7 +12,7 @@ use crate::framework::Outcome;
 /// How far rounding can move a computed point, relative to the largest ordinate.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
-/// The overlay library panics past 2^500, and results can be larger than their inputs.
+/// Products of three ordinates must fit a float.
 pub(super) const MAX_ORDINATE: f64 = 1e100;
 
 /// Shells run counter-clockwise and holes clockwise. No part is empty.
@@ -30,8 +30,7 @@ impl Parts {
         geometry.for_each_sequence(|role, coords| {
             let mut vertices = Vec::new();
             coords.append_to(&mut vertices);
-            in_range &= (vertices.iter())
-                .all(|vertex| vertex.x.abs() <= MAX_ORDINATE && vertex.y.abs() <= MAX_ORDINATE);
+            in_range = (vertices.iter()).fold(in_range, |all, &vertex| all & is_in_range(vertex));
             vertices.dedup();
             match (role, vertices.len()) {
                 (Role::Shell, 0) => has_shell = false,
@@ -101,6 +100,11 @@ impl Parts {
             }
         })
     }
+}
+
+#[inline]
+pub(super) fn is_in_range(vertex: Coord) -> bool {
+    (vertex.x.abs() <= MAX_ORDINATE) & (vertex.y.abs() <= MAX_ORDINATE)
 }
 
 /// A closed ring whose area has the given sign.

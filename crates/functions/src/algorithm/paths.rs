@@ -124,11 +124,28 @@ impl Editor {
         change: &mut impl FnMut(Role, &mut Vec<Position>) -> Outcome<()>,
     ) -> Outcome<&[Position]> {
         self.0.clear();
-        self.0.extend(coords.positions());
+        coords.append_positions_to(&mut self.0);
         if !self.0.is_empty() {
             change(role, &mut self.0)?;
         }
         Ok(&self.0)
+    }
+}
+
+/// Writes a geometry with each line and ring running the other way.
+pub(crate) fn reverse(geometry: &Wkb<'_>, out: &mut Vec<u8>) {
+    let (mut writer, kind) = (Writer::new(out, geometry.dimensions()), geometry.kind());
+    match kind {
+        Kind::Point => writer.geometry(geometry),
+        Kind::LineString => writer.line_string(geometry.coords().positions().rev()),
+        Kind::Polygon => {
+            writer.polygon(geometry.rings().len());
+            (geometry.rings()).for_each(|ring| writer.ring(ring.positions().rev()));
+        }
+        _ => {
+            writer.collection(kind, geometry.parts().len());
+            geometry.parts().for_each(|part| reverse(&part, out));
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Where two geometries are nearest and farthest, and how alike they are.
 
 use geo::line_intersection::{LineIntersection, line_intersection};
-use quadlake_geometry::wkb::{Position, Wkb};
-use quadlake_geometry::{Bbox, Coord, Location, Predicate, Shape};
+use quadlake_geometry::wkb::{self, Wkb};
+use quadlake_geometry::{Bbox, Coord, Location, Predicate, Shape, unindexed};
 
 use super::hull::Hull;
-use super::measure::dot;
+use super::measure::{dot, project, segment_length, squared_to_segment};
+use super::members::plain_points;
+use super::paths::between;
 use super::segments::Segments;
 use crate::framework::Outcome;
 
@@ -22,6 +24,15 @@ pub(crate) struct Proximity {
 impl Proximity {
     /// A point of each that are nearest to one another; `None` if either is empty.
     pub fn nearest(&mut self, a: &Wkb<'_>, b: &Wkb<'_>) -> Outcome<Option<[Coord; 2]>> {
+        if let Some(points) = plain_points(a, b) {
+            return Ok(Some(points));
+        }
+        if let Some([foot, point]) = nearest_to_point(a, b) {
+            return Ok(Some([foot, point]));
+        }
+        if let Some([foot, point]) = nearest_to_point(b, a) {
+            return Ok(Some([point, foot]));
+        }
         self.read(a, b);
         self.shapes[0].read_wkb(a.bytes())?;
         self.shapes[1].read_wkb(b.bytes())?;
@@ -30,14 +41,12 @@ impl Proximity {
         }
         let (mut least, mut found) = (f64::INFINITY, None);
         for side in 0..2 {
-            for vertex in self.segments[side].vertices.iter().map(Position::xy) {
-                if let Some((other, squared)) = self.segments[1 - side].nearest(vertex, least) {
-                    least = squared;
-                    found = Some(if side == 0 {
-                        [vertex, other.xy()]
-                    } else {
-                        [other.xy(), vertex]
-                    });
+            let other = &self.segments[1 - side];
+            for &vertex in &self.segments[side].vertices {
+                if let Some(foot) = other.nearest(vertex, least) {
+                    let mut ends = [vertex, other.place(foot)];
+                    ends.rotate_left(side);
+                    (least, found) = (foot.squared, Some(ends));
                 }
             }
         }
@@ -47,14 +56,14 @@ impl Proximity {
     fn shared_point(&self) -> Option<Coord> {
         let start_within = |side: usize| {
             let own = &self.segments[side];
-            let mut starts = (0..own.paths.len()).map(|path| own.path(path)[0].xy());
+            let mut starts = (0..own.paths.len()).map(|path| own.path(path)[0]);
             starts.find(|&start| self.shapes[1 - side].locate(start) != Location::Exterior)
         };
         let [a, b] = &self.segments;
         let crossing = || {
             let mut edges = (0..a.paths.len()).flat_map(|path| a.path(path).array_windows());
             edges.find_map(|[start, end]| {
-                let (edge, mut found) = (geo::Line::new(start.xy(), end.xy()), None);
+                let (edge, mut found) = (geo::Line::new(*start, *end), None);
                 b.meeting(&Bbox::of([edge.start, edge.end]), |segment| {
                     found = found.or_else(|| line_intersection(edge, b.line(segment)));
                 });
@@ -71,20 +80,27 @@ impl Proximity {
 
     /// The farthest that a vertex of either is from the points, lines and rings of the other.
     pub fn hausdorff(&mut self, a: &Wkb<'_>, b: &Wkb<'_>) -> Option<f64> {
+        if let Some([a, b]) = plain_points(a, b) {
+            return Some(segment_length(a, b));
+        }
         self.read(a, b);
         let mut most: Option<f64> = None;
         for side in 0..2 {
             // A vertex is no farther from the other than from where the last one was nearest to it.
             let mut last: Option<Coord> = None;
-            for vertex in self.segments[side].vertices.iter().map(Position::xy) {
+            for &vertex in &self.segments[side].vertices {
                 if last
                     .zip(most)
                     .is_some_and(|(last, most)| squared(vertex, last) <= most)
                 {
                     continue;
                 }
-                let (nearest, distance) = self.segments[1 - side].nearest(vertex, f64::INFINITY)?;
-                (last, most) = (Some(nearest.xy()), Some(distance.max(most.unwrap_or(0.0))));
+                let other = &self.segments[1 - side];
+                let foot = other.nearest(vertex, f64::INFINITY)?;
+                (last, most) = (
+                    Some(other.place(foot)),
+                    Some(foot.squared.max(most.unwrap_or(0.0))),
+                );
             }
         }
         most.map(f64::sqrt)
@@ -94,6 +110,28 @@ impl Proximity {
         self.segments[0].read(a);
         self.segments[1].read(b);
     }
+}
+
+/// The nearest point of some polygons to a point, and that point, if one pass is sure of it.
+fn nearest_to_point(polygons: &Wkb<'_>, point: &Wkb<'_>) -> Option<[Coord; 2]> {
+    let point = wkb::point_xy(point.bytes())?;
+    if unindexed::encloses(polygons, point)? {
+        return Some([point; 2]);
+    }
+    let (mut least, mut found) = (f64::INFINITY, None);
+    polygons.for_each_sequence(|_, ring| {
+        let mut start = ring.iter().next().unwrap_or_default();
+        for end in ring.iter() {
+            let squared = squared_to_segment(point, start, end);
+            if squared < least {
+                (least, found) = (squared, Some((start, end)));
+            }
+            start = end;
+        }
+    });
+    let (start, end) = found?;
+    let (fraction, _) = project(point, start, end);
+    Some([between(start.into(), end.into(), fraction).xy(), point])
 }
 
 fn squared(a: Coord, b: Coord) -> f64 {
@@ -116,6 +154,12 @@ pub(crate) fn farthest(
     b: &Wkb<'_>,
     hulls: &mut [Hull<Coord>; 2],
 ) -> Outcome<Option<[Coord; 2]>> {
+    if let Some(point) = wkb::point_xy(b.bytes()) {
+        return Ok(farthest_from(point, a).map(|vertex| [vertex, point]));
+    }
+    if let Some(point) = wkb::point_xy(a.bytes()) {
+        return Ok(farthest_from(point, b).map(|vertex| [point, vertex]));
+    }
     let [first, second] = hulls;
     let (a, b) = (first.of(a.bytes())?, second.of(b.bytes())?);
     check_pairs(a, b)?;
@@ -125,6 +169,19 @@ pub(crate) fn farthest(
     Ok(pairs
         .reduce(|best, next| if next.0 > best.0 { next } else { best })
         .map(|(_, pair)| pair))
+}
+
+#[inline]
+fn farthest_from(point: Coord, geometry: &Wkb<'_>) -> Option<Coord> {
+    let mut farthest = (-1.0, Coord::zero());
+    geometry.for_each_sequence(|_, path| {
+        let next = |best: (f64, Coord), vertex| match squared(vertex, point) {
+            squared if squared > best.0 => (squared, vertex),
+            _ => best,
+        };
+        farthest = path.iter().fold(farthest, next);
+    });
+    (farthest.0 >= 0.0).then_some(farthest.1)
 }
 
 /// The discrete Fréchet distance between the vertices of two geometries, in order.

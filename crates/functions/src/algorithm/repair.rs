@@ -1,18 +1,23 @@
 //! Making geometries valid.
 
 use foldhash::HashSet;
-use geo::{Coord, Geometry, LineString, MultiPolygon};
+use geo::{Coord, CoordsIter, Geometry, LineString, MapCoordsInPlace, MultiPolygon};
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb, Writer};
 
-use super::faces::{faces, without_fillings};
+use super::faces::without_fillings;
 use super::heights;
 use super::network::{key, merged, noded};
-use super::overlay::{dissolve_on_grid, even_odd, from_cell, rings_of};
-use super::parts::Parts;
+use super::overlay::{ODD, dissolve, dissolve_on_grid, faces, overlay, rings_of};
+use super::parts::{Parts, is_in_range};
 use super::paths::Editor;
 use super::segments::Segments;
 use super::validity::validate;
 use crate::framework::Outcome;
+
+/// Past this, not every whole number is a float.
+const MAX_CELL: f64 = (1u64 << 53) as f64;
+/// Up to this, a vertex is farther from any edge than scaling a cell can round it.
+const MAX_SAFE_CELL: f64 = (1 << 24) as f64;
 
 /// Writes a valid geometry that has all the finite vertices. `segments` lends its buffers.
 pub(crate) fn make_valid(
@@ -60,7 +65,7 @@ pub(crate) fn make_valid(
 /// Peels areas off the rings' network from the outside in; each turns inside and outside over.
 /// Edges that bound no area are left as lines, and rings of no length as points.
 fn rebuilt(parts: &Parts) -> Outcome<Parts> {
-    let edges = noded(parts.rings());
+    let edges = noded(parts.rings())?;
     let mut edges: Vec<LineString> = edges
         .iter()
         .flat_map(LineString::lines)
@@ -85,7 +90,7 @@ fn rebuilt(parts: &Parts) -> Outcome<Parts> {
     Ok(Parts {
         points: collapsed.map(|ring| ring.0[0]).collect(),
         lines: merged(&edges.iter().collect::<Vec<_>>(), false),
-        polygons: even_odd(&layers)?,
+        polygons: overlay(&layers, &[], ODD)?,
     })
 }
 
@@ -98,15 +103,37 @@ pub(crate) fn reduce_precision(geometry: &Wkb<'_>, size: f64, out: &mut Vec<u8>)
     if !size.is_normal() || size < 0.0 {
         return Err(format!("the size of the grid is {size}, not a positive number").into());
     }
-    let round = |ordinate: f64| from_cell((ordinate * size.recip() + 0.5).floor(), size);
-    let round = |vertex: &mut Coord| {
-        *vertex = Coord {
-            x: round(vertex.x),
-            y: round(vertex.y),
-        }
+    let scale = size.recip();
+    let each = |Coord { x, y }, change: &dyn Fn(f64) -> f64| Coord::from((change(x), change(y)));
+    let to_cell = |vertex| each(vertex, &|ordinate| (ordinate * scale + 0.5).floor());
+    // Three tenths are 0.3 by dividing, and not by multiplying.
+    let from_cell = |vertex| {
+        each(vertex, &|cell| {
+            if size < 1.0 {
+                cell / scale
+            } else {
+                cell * size
+            }
+        })
     };
+    let round = |vertex: &mut Coord| *vertex = from_cell(to_cell(*vertex));
+    if let Some(point) = wkb::point_xy(geometry.bytes()).filter(|point| is_in_range(*point)) {
+        Writer::new(out, Dimensions::Xy).point(from_cell(to_cell(point)));
+        return Ok(());
+    }
     let mut parts = Parts::read(geometry)?;
-    parts.polygons = dissolve_on_grid(&parts.polygons, size)?;
+    // Only in whole cells are vertices that fall on one line exactly so.
+    (parts.polygons.iter_mut()).for_each(|polygon| polygon.map_coords_in_place(to_cell));
+    let cells = parts.polygons.iter().flat_map(CoordsIter::coords_iter);
+    let farthest = cells.fold(0.0, |most, cell| cell.x.abs().max(cell.y.abs()).max(most));
+    if farthest > MAX_CELL {
+        return Err("the grid is finer than the coordinates".into());
+    }
+    parts.polygons = dissolve_on_grid(&parts.polygons)?;
+    (parts.polygons.iter_mut()).for_each(|polygon| polygon.map_coords_in_place(from_cell));
+    if farthest > MAX_SAFE_CELL {
+        parts.polygons = dissolve(&parts.polygons)?;
+    }
     parts.points.iter_mut().for_each(round);
     parts.lines.retain_mut(|line| {
         line.0.iter_mut().for_each(round);

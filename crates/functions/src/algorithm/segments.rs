@@ -3,25 +3,28 @@
 use std::ops::Range;
 
 use geo::Line;
-use quadlake_geometry::wkb::{Position, Role, Wkb};
-use quadlake_geometry::{Bbox, Coord, RTree};
+use quadlake_geometry::wkb::{Role, Wkb};
+use quadlake_geometry::{Bbox, Coord, RTree, positions};
 
-use super::measure::project;
-use super::paths::between;
+use super::measure::{cross, dot, project};
 
-/// Segments that follow one another lie close together, so this many share a box.
-const RUN: usize = 8;
-/// Up to this many runs, trying each is faster than building a tree.
-const FEW_RUNS: usize = 24;
+/// Segments that follow one another lie close together, so this many make a run, and this many runs
+/// of one path a group.
+const FANOUT: usize = 8;
+/// Up to this many groups, trying each is faster than building a tree.
+const FEW_GROUPS: usize = 32;
 
 /// Keeps its buffers from one geometry to the next. No path repeats a vertex at once, but a path
 /// of one vertex has it twice, as a segment of no length.
 #[derive(Default)]
 pub(crate) struct Segments {
-    pub vertices: Vec<Position>,
+    pub vertices: Vec<Coord>,
     pub paths: Vec<Path>,
-    runs: Vec<Run>,
+    /// Of the segment that starts at each vertex.
     boxes: Vec<Bbox>,
+    run_boxes: Vec<Bbox>,
+    group_boxes: Vec<Bbox>,
+    groups: Vec<Group>,
     tree: Option<RTree>,
 }
 
@@ -30,9 +33,13 @@ pub(crate) struct Path {
     pub vertices: Range<usize>,
 }
 
-struct Run {
+/// A group, or one of its runs.
+#[derive(Clone, Copy)]
+struct Group {
     path: usize,
-    starts: Range<usize>,
+    first_run: usize,
+    first_segment: usize,
+    end_segment: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +49,16 @@ pub(crate) struct Segment {
     pub start: usize,
 }
 
+/// A point of a segment.
+#[derive(Clone, Copy)]
+pub(crate) struct Foot {
+    /// The index of the segment's first vertex.
+    pub start: usize,
+    pub fraction: f64,
+    /// Of its distance from what it is nearest to.
+    pub squared: f64,
+}
+
 impl Segments {
     pub fn of(geometry: &Wkb<'_>) -> Self {
         let mut segments = Self::default();
@@ -49,150 +66,254 @@ impl Segments {
         segments
     }
 
+    pub fn with_capacity(vertices: usize) -> Self {
+        Self {
+            vertices: Vec::with_capacity(vertices),
+            boxes: Vec::with_capacity(vertices),
+            run_boxes: Vec::with_capacity(vertices / FANOUT + FANOUT),
+            ..Self::default()
+        }
+    }
+
     pub fn read(&mut self, geometry: &Wkb<'_>) {
         self.vertices.clear();
         self.paths.clear();
-        self.runs.clear();
         self.boxes.clear();
-        geometry.for_each_sequence(|role, path| self.add(role, path.positions()));
+        self.run_boxes.clear();
+        self.group_boxes.clear();
+        self.groups.clear();
+        geometry.for_each_sequence(|role, path| {
+            path.append_to(&mut self.vertices);
+            self.end_path(role);
+        });
         self.index();
     }
 
+    /// Makes a path of the vertices that were pushed since the last one, if there are any.
     /// [`index`](Self::index) must follow the last path.
-    pub fn add(&mut self, role: Role, vertices: impl Iterator<Item = Position>) {
-        let first = self.vertices.len();
-        for vertex in vertices {
-            if self.vertices[first..]
-                .last()
-                .is_none_or(|last| last.xy() != vertex.xy())
-            {
-                self.vertices.push(vertex);
-            }
+    pub fn end_path(&mut self, role: Role) {
+        let first = self.boxes.len();
+        let repeats = |any, [a, b]: &[Coord; 2]| any | ((a.x == b.x) & (a.y == b.y));
+        if self.vertices[first..].array_windows().fold(false, repeats) {
+            let mut path = self.vertices.split_off(first);
+            path.dedup();
+            self.vertices.append(&mut path);
         }
         match self.vertices[first..] {
             [] => return,
             [only] => self.vertices.push(only),
             _ => {}
         }
-        let last = self.vertices.len() - 1;
-        for start in (first..last).step_by(RUN) {
-            let end = last.min(start + RUN);
-            self.boxes.push(Bbox::of(
-                self.vertices[start..=end].iter().map(Position::xy),
-            ));
-            self.runs.push(Run {
+        let around = |[a, b]: &[Coord; 2]| Bbox::point(a.x, a.y).union(&Bbox::point(b.x, b.y));
+        let union = |boxes: &[Bbox]| boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one));
+        self.boxes
+            .extend(self.vertices[first..].array_windows().map(around));
+        let mut first_segment = first;
+        for boxes in self.boxes[first..].chunks(FANOUT * FANOUT) {
+            let (first_run, end_segment) = (self.run_boxes.len(), first_segment + boxes.len());
+            self.run_boxes.extend(boxes.chunks(FANOUT).map(union));
+            self.group_boxes.push(union(&self.run_boxes[first_run..]));
+            self.groups.push(Group {
                 path: self.paths.len(),
-                starts: start..end,
+                first_run,
+                first_segment,
+                end_segment,
             });
+            first_segment = end_segment;
         }
-        self.paths.push(Path {
-            role,
-            vertices: first..last + 1,
-        });
+        self.boxes.push(Bbox::EMPTY);
+        let vertices = first..self.vertices.len();
+        self.paths.push(Path { role, vertices });
     }
 
     pub fn index(&mut self) {
-        self.tree = (self.runs.len() > FEW_RUNS).then(|| RTree::new(&self.boxes));
+        self.tree = (self.groups.len() > FEW_GROUPS).then(|| RTree::new(&self.group_boxes));
     }
 
-    pub fn path(&self, path: usize) -> &[Position] {
+    #[inline]
+    pub fn path(&self, path: usize) -> &[Coord] {
         &self.vertices[self.paths[path].vertices.clone()]
     }
 
     #[inline]
     pub fn line(&self, segment: Segment) -> Line {
         Line::new(
-            self.vertices[segment.start].xy(),
-            self.vertices[segment.start + 1].xy(),
+            self.vertices[segment.start],
+            self.vertices[segment.start + 1],
         )
     }
 
     #[inline]
-    fn bbox(&self, segment: Segment) -> Bbox {
-        let Line { start, end } = self.line(segment);
-        Bbox::of([start, end])
+    pub fn bbox_of(&self, segment: Segment) -> &Bbox {
+        &self.boxes[segment.start]
     }
 
     #[inline]
-    fn segments_of(&self, run: usize) -> impl Iterator<Item = Segment> + use<> {
-        let path = self.runs[run].path;
-        self.runs[run]
-            .starts
-            .clone()
-            .map(move |start| Segment { path, start })
-    }
-
-    #[inline]
-    fn runs_meeting(&self, window: &Bbox, mut visit: impl FnMut(usize)) {
+    fn groups_meeting(&self, window: &Bbox, mut visit: impl FnMut(usize)) {
         match &self.tree {
-            Some(tree) => tree.search(window, |run| visit(run as usize)),
-            None => (0..self.runs.len())
-                .filter(|&run| self.boxes[run].intersects(window))
-                .for_each(visit),
+            Some(tree) => tree.search(window, |group| visit(group as usize)),
+            None => hits(&self.group_boxes, window).for_each(visit),
         }
     }
 
+    #[inline]
+    fn boxes_of_runs(&self, group: Group) -> &[Bbox] {
+        let count = (group.end_segment - group.first_segment).div_ceil(FANOUT);
+        &self.run_boxes[group.first_run..][..count]
+    }
+
     /// Visits the segments whose boxes meet `window`.
+    #[inline]
     pub fn meeting(&self, window: &Bbox, mut visit: impl FnMut(Segment)) {
-        self.runs_meeting(window, |run| {
-            self.segments_of(run)
-                .filter(|&segment| self.bbox(segment).intersects(window))
-                .for_each(&mut visit);
+        self.groups_meeting(window, |group| {
+            let group = self.groups[group];
+            for run in hits(self.boxes_of_runs(group), window).map(|run| group.run(run)) {
+                hits(&self.boxes[run.segments()], window).for_each(|at| visit(run.segment(at)));
+            }
         });
     }
 
-    /// Visits each two segments whose boxes meet, the earlier one first.
+    /// Visits each two segments whose boxes meet, the earlier one first. Two that follow one
+    /// another count only if they [may fold back](Self::may_fold).
     pub fn pairs(&self, mut visit: impl FnMut(Segment, Segment)) {
-        for (run, bbox) in self.boxes.iter().enumerate() {
-            self.runs_meeting(bbox, |other| {
-                if other < run {
+        for (path, Path { vertices, .. }) in self.paths.iter().enumerate() {
+            for start in (vertices.start..vertices.end - 2).filter(|&start| self.may_fold(start)) {
+                let [first, second] = [start, start + 1].map(|start| Segment { path, start });
+                visit(first, second);
+            }
+        }
+        for (index, &group) in self.groups.iter().enumerate() {
+            self.groups_meeting(&self.group_boxes[index], |other| {
+                if other < index {
                     return;
                 }
-                for a in self.segments_of(run) {
-                    let window = self.bbox(a);
-                    if window.intersects(&self.boxes[other]) {
-                        let later = self.segments_of(other).filter(|b| b.start > a.start);
-                        later
-                            .filter(|&b| self.bbox(b).intersects(&window))
-                            .for_each(|b| visit(a, b));
+                let (window, other) = (&self.group_boxes[other], self.groups[other]);
+                for run in hits(self.boxes_of_runs(group), window).map(|run| group.run(run)) {
+                    let skipped = run.first_run.saturating_sub(other.first_run);
+                    let later = &self.boxes_of_runs(other)[skipped..];
+                    for second in hits(later, &self.run_boxes[run.first_run]) {
+                        self.pairs_of_runs(run, other.run(skipped + second), &mut visit);
                     }
                 }
             });
         }
     }
 
-    /// The first of the nearest points to `point`, and its squared distance, if that is less than
-    /// `bound`.
-    pub fn nearest(&self, point: Coord, bound: f64) -> Option<(Position, f64)> {
+    #[inline]
+    fn pairs_of_runs(&self, first: Group, second: Group, visit: &mut impl FnMut(Segment, Segment)) {
+        let window = &self.run_boxes[second.first_run];
+        for a in hits(&self.boxes[first.segments()], window).map(|at| first.segment(at)) {
+            // Between two paths lies a vertex that starts no segment.
+            let from = (a.start + 2).clamp(second.first_segment, second.end_segment);
+            for at in hits(&self.boxes[from..second.end_segment], &self.boxes[a.start]) {
+                visit(a, second.segment(from - second.first_segment + at));
+            }
+        }
+    }
+
+    /// False if the segment at `start` and the next are sure to share just one point.
+    #[inline]
+    pub fn may_fold(&self, start: usize) -> bool {
+        let [a, b, c] = [0, 1, 2].map(|step| self.vertices[start + step]);
+        let turns_aside = cross(b - a, c - b).abs() > -1e-9 * dot(b - a, c - b);
+        !turns_aside
+    }
+
+    /// The first of the nearest points to `point`, if its squared distance is less than `bound`.
+    pub fn nearest(&self, point: Coord, bound: f64) -> Option<Foot> {
         let target = Bbox::point(point.x, point.y);
-        let (mut least, mut found) = (bound, None);
-        let mut search = |run: usize| {
-            if self.boxes[run].distance_squared(&target) > least {
-                return false;
-            }
-            for segment in self.segments_of(run) {
-                let line = self.line(segment);
-                let (fraction, squared) = project(point, line.start, line.end);
-                let is_earlier = || found.is_some_and(|(start, _)| segment.start < start);
-                if squared < least || (squared == least && is_earlier()) {
-                    (least, found) = (squared, Some((segment.start, fraction)));
+        let mut best = Foot {
+            start: 0,
+            fraction: f64::NAN,
+            squared: bound,
+        };
+        let search = |best: &mut Foot, group: usize| {
+            let group = self.groups[group];
+            near_boxes(self.boxes_of_runs(group), &target, best, |best, run| {
+                for start in group.run(run).segments() {
+                    let (fraction, squared) =
+                        project(point, self.vertices[start], self.vertices[start + 1]);
+                    if squared < best.squared || (squared == best.squared && start < best.start) {
+                        *best = Foot {
+                            start,
+                            fraction,
+                            squared,
+                        };
+                    }
                 }
-            }
-            true
+            });
         };
         match &self.tree {
+            None => near_boxes(&self.group_boxes, &target, &mut best, search),
             Some(tree) if tree.bbox().distance_squared(&target) > bound => {}
             Some(tree) => {
-                _ = tree
-                    .nearest(&target)
-                    .find(|&(_, run)| !search(run as usize))
+                for (_, group) in tree.nearest(&target) {
+                    if self.group_boxes[group as usize].distance_squared(&target) > best.squared {
+                        break;
+                    }
+                    search(&mut best, group as usize);
+                }
             }
-            None => (0..self.runs.len()).for_each(|run| _ = search(run)),
         }
-        let (start, fraction) = found?;
-        Some((
-            between(self.vertices[start], self.vertices[start + 1], fraction),
-            least,
-        ))
+        (best.squared < bound).then_some(best)
+    }
+
+    pub fn place(&self, foot: Foot) -> Coord {
+        let [start, end] = [0, 1].map(|step| self.vertices[foot.start + step].into());
+        super::paths::between(start, end, foot.fraction).xy()
+    }
+}
+
+impl Group {
+    #[inline]
+    fn run(self, index: usize) -> Self {
+        let first_segment = self.first_segment + index * FANOUT;
+        Self {
+            path: self.path,
+            first_run: self.first_run + index,
+            first_segment,
+            end_segment: self.end_segment.min(first_segment + FANOUT),
+        }
+    }
+
+    #[inline]
+    fn segments(self) -> Range<usize> {
+        self.first_segment..self.end_segment
+    }
+
+    #[inline]
+    fn segment(self, index: usize) -> Segment {
+        Segment {
+            path: self.path,
+            start: self.first_segment + index,
+        }
+    }
+}
+
+/// The positions of those among at most 32 boxes that meet `window`.
+#[inline]
+fn hits(boxes: &[Bbox], window: &Bbox) -> impl Iterator<Item = usize> + use<> {
+    positions(boxes.iter().map(|bbox| bbox.meets(window)))
+}
+
+/// Visits the nearest box, and then the others that could still hold something as near as `best`.
+#[inline]
+fn near_boxes(boxes: &[Bbox], target: &Bbox, best: &mut Foot, visit: impl Fn(&mut Foot, usize)) {
+    let mut distances = [f64::INFINITY; FEW_GROUPS];
+    let (mut nearest, mut least) = (0, f64::INFINITY);
+    for (index, bbox) in boxes.iter().enumerate() {
+        distances[index] = bbox.distance_squared(target);
+        if distances[index] < least {
+            (nearest, least) = (index, distances[index]);
+        }
+    }
+    if boxes.is_empty() || least > best.squared {
+        return;
+    }
+    visit(best, nearest);
+    for (index, &distance) in distances[..boxes.len()].iter().enumerate() {
+        if distance <= best.squared && index != nearest {
+            visit(best, index);
+        }
     }
 }

@@ -2,18 +2,22 @@
 //! anything, and they and points are kept where nothing covers them.
 
 use geo::{Coord, Line, LineString, MultiLineString, MultiPoint, MultiPolygon};
-use i_overlay::core::overlay_rule::OverlayRule;
-use quadlake_geometry::wkb::{Kind, Wkb};
+use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 use quadlake_geometry::{Bbox, Shape};
 
-use super::members::dimension;
+use super::members::{dimension, plain_points, write_point, write_points};
 use super::network::cut;
-use super::overlay::{dissolve, overlay};
+use super::overlay::{FIRST_ALONE, ONE_ALONE, dissolve, overlay};
 use super::parts::{Parts, rounding_in, shape_of};
-use super::validity::is_valid_area;
 use crate::framework::Outcome;
 
 pub(crate) fn union(geometries: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
+    if let [a, b] = geometries
+        && let Some(points) = plain_points(a, b)
+    {
+        write_pair(points, Some(points[0]), out);
+        return Ok(());
+    }
     let mut filled = geometries.iter().filter(|geometry| !geometry.is_empty());
     if let (only, None) = (filled.next(), filled.next())
         && (geometries.len() > 1 || only.is_none())
@@ -25,15 +29,15 @@ pub(crate) fn union(geometries: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
     for geometry in geometries {
         all.append(Parts::read(geometry)?);
     }
-    let is_lone_polygon =
-        all.polygons.len() == 1 && matches!(geometries, [only] if is_valid_area(only));
-    if !is_lone_polygon {
-        all.polygons = dissolve(&all.polygons)?;
-    }
+    all.polygons = dissolve(&all.polygons)?;
     without_covered(all)?.write(Kind::GeometryCollection, geometries, out)
 }
 
 pub(crate) fn difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
+    if let Some([own, other]) = plain_points(a, b) {
+        write_point((own != other).then_some(own), Dimensions::Xy, out);
+        return Ok(());
+    }
     if a.is_empty() || b.is_empty() {
         out.extend(a.bytes());
         return Ok(());
@@ -41,12 +45,16 @@ pub(crate) fn difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome
     let (own, other) = (Parts::read(a)?, Parts::read(b)?);
     let mut rest = outside(&own, &other)?;
     if !own.polygons.is_empty() {
-        rest.polygons = overlay(&own.polygons, &other.polygons, OverlayRule::Difference)?;
+        rest.polygons = overlay(&own.polygons, &other.polygons, FIRST_ALONE)?;
     }
     without_covered(rest)?.write(Kind::ALL[dimension(a)], &[*a, *b], out)
 }
 
 pub(crate) fn symmetric_difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
+    if let Some(points) = plain_points(a, b) {
+        write_pair(points, None, out);
+        return Ok(());
+    }
     if a.is_empty() || b.is_empty() {
         out.extend(if b.is_empty() { a } else { b }.bytes());
         return Ok(());
@@ -54,8 +62,17 @@ pub(crate) fn symmetric_difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) 
     let (first, second) = (Parts::read(a)?, Parts::read(b)?);
     let mut rest = outside(&first, &second)?;
     rest.append(outside(&second, &first)?);
-    rest.polygons = overlay(&first.polygons, &second.polygons, OverlayRule::Xor)?;
+    rest.polygons = overlay(&first.polygons, &second.polygons, ONE_ALONE)?;
     without_covered(rest)?.write(Kind::ALL[dimension(a).max(dimension(b))], &[*a, *b], out)
+}
+
+/// Writes two points in the order of [`without_covered`].
+fn write_pair([a, b]: [Coord; 2], if_equal: Option<Coord>, out: &mut Vec<u8>) {
+    match a.x_y() < b.x_y() {
+        _ if a == b => write_point(if_equal, Dimensions::Xy, out),
+        true => write_points(&[a.into(), b.into()], Dimensions::Xy, out),
+        false => write_points(&[b.into(), a.into()], Dimensions::Xy, out),
+    }
 }
 
 /// What some polygons and lines cover, to within rounding.
@@ -96,7 +113,7 @@ fn outside(own: &Parts, other: &Parts) -> Outcome<Parts> {
         return Ok(rest);
     }
     let cover = Cover::new(other, own)?;
-    rest.lines = cut(own.lines.iter(), other.paths(), |piece| cover.misses(piece));
+    rest.lines = cut(own.lines.iter(), other.paths(), |piece| cover.misses(piece))?;
     let points = shape_of(MultiPoint::from(other.points.clone()))?;
     let is_free = |point: &Coord| !cover.has(*point) && points.distance_to_point(*point) > 0.0;
     rest.points = own.points.iter().copied().filter(is_free).collect();
@@ -105,6 +122,9 @@ fn outside(own: &Parts, other: &Parts) -> Outcome<Parts> {
 
 /// Drops the lines that the polygons cover, and the points that either do or that repeat.
 fn without_covered(mut parts: Parts) -> Outcome<Parts> {
+    if parts.lines.is_empty() && parts.points.is_empty() {
+        return Ok(parts);
+    }
     let lines = Parts {
         lines: std::mem::take(&mut parts.lines),
         ..Parts::default()

@@ -80,8 +80,8 @@ impl Thinner {
             else {
                 return;
             };
-            path.clear();
-            path.extend(&segments.vertices[own.clone()]);
+            path.dedup_by_key(|vertex| vertex.xy());
+            path.resize(own.len(), path[0]);
             let is_closed = path[0].xy() == path[path.len() - 1].xy();
             self.thin(
                 path,
@@ -94,12 +94,12 @@ impl Thinner {
 }
 
 fn is_clear(segments: &Segments, first: usize, last: usize, tolerance: f64) -> bool {
-    let section = || segments.vertices[first..=last].iter().map(Position::xy);
-    let (start, end) = (segments.vertices[first].xy(), segments.vertices[last].xy());
+    let section = || segments.vertices[first..=last].iter().copied();
+    let (start, end) = (segments.vertices[first], segments.vertices[last]);
     let (mut region, mut clear) = (None, true);
     segments.meeting(&Bbox::of(section()), |segment| {
         for index in [segment.start, segment.start + 1] {
-            let vertex = segments.vertices[index].xy();
+            let vertex = segments.vertices[index];
             let is_other = !(first..=last).contains(&index) && vertex != start && vertex != end;
             if clear && is_other && project(vertex, start, end).1 <= tolerance * tolerance {
                 let region =

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
-use geo::kernels::{Kernel, Orientation, RobustKernel};
+use geo::Line;
 use geo::line_intersection::{LineIntersection, line_intersection};
-use quadlake_geometry::wkb::{Kind, Role, Wkb};
-use quadlake_geometry::{Bbox, Coord};
+use quadlake_geometry::wkb::{self, Kind, Role, Wkb};
+use quadlake_geometry::{Bbox, Coord, side};
 
 use super::measure::dot;
 use super::overlay::bits;
@@ -19,7 +19,20 @@ pub(crate) type Flaw = (&'static str, Coord);
 const CROSSING: &str = "Self-intersection";
 
 /// The first flaw of a geometry. `segments` lends its buffers.
+#[inline]
 pub(crate) fn validate(geometry: &Wkb<'_>, segments: &mut Segments) -> Result<(), Flaw> {
+    match wkb::point_xy(geometry.bytes()).is_some_and(is_finite) {
+        true => Ok(()),
+        false => validate_any(geometry, segments),
+    }
+}
+
+#[inline]
+fn is_finite(vertex: Coord) -> bool {
+    vertex.x.is_finite() & vertex.y.is_finite()
+}
+
+fn validate_any(geometry: &Wkb<'_>, segments: &mut Segments) -> Result<(), Flaw> {
     if geometry.kind() == Kind::GeometryCollection {
         return geometry
             .parts()
@@ -34,7 +47,7 @@ pub(crate) fn validate(geometry: &Wkb<'_>, segments: &mut Segments) -> Result<()
             return;
         };
         let steps = path.iter().zip(path.iter().skip(1)).filter(|(a, b)| a != b);
-        flaw = if let Some(vertex) = path.iter().find(|v| !v.x.is_finite() || !v.y.is_finite()) {
+        flaw = if let Some(vertex) = path.iter().find(|&vertex| !is_finite(vertex)) {
             Some(("Invalid Coordinate", vertex))
         } else if is_ring(role) && path.iter().next_back() != Some(first) {
             Some(("Ring is not closed", first))
@@ -77,21 +90,25 @@ pub(super) fn is_valid_area(geometry: &Wkb<'_>) -> bool {
 }
 
 /// How two segments meet, other than at the vertex that joins them in their path.
-pub(super) fn meeting(
-    segments: &Segments,
-    a: Segment,
-    b: Segment,
-) -> Option<LineIntersection<f64>> {
+#[inline]
+fn meeting(segments: &Segments, a: Segment, b: Segment) -> Option<LineIntersection<f64>> {
     let (first, second) = (segments.line(a), segments.line(b));
     let path = &segments.paths[a.path].vertices;
     let wraps = a.start == path.start && b.start + 2 == path.end && first.start == second.end;
     if a.path == b.path && (b.start == a.start + 1 || wraps) {
         // Neighbours meet elsewhere only if one turns back along the other.
-        if dot(first.delta(), second.delta()) > 0.0 {
+        if dot(first.delta(), second.delta()) > 0.0
+            || side(first.start, first.end, second.start).is_ne()
+            || side(first.start, first.end, second.end).is_ne()
+        {
             return None;
         }
         return line_intersection(first, second)
             .filter(|found| matches!(found, LineIntersection::Collinear { .. }));
+    }
+    let [start, end] = [second.start, second.end].map(|end| side(first.start, first.end, end));
+    if start == end && start.is_ne() {
+        return None;
     }
     line_intersection(first, second)
 }
@@ -134,9 +151,9 @@ fn neighbours(segments: &Segments, segment: Segment, point: Coord) -> [Coord; 2]
         ring.len() - 1,
         segment.start - segments.paths[segment.path].vertices.start,
     );
-    let before = at + count - usize::from(ring[at].xy() == point);
-    let after = at + 1 + usize::from(ring[at + 1].xy() == point);
-    [before, after].map(|index| ring[index % count].xy())
+    let before = at + count - usize::from(ring[at] == point);
+    let after = at + 1 + usize::from(ring[at + 1] == point);
+    [before, after].map(|index| ring[index % count])
 }
 
 /// Orders the directions from `origin` counter-clockwise, exactly.
@@ -144,11 +161,7 @@ pub(super) fn by_direction(origin: Coord, a: Coord, b: Coord) -> Ordering {
     let is_lower = |point: Coord| (point.y, point.x) < (origin.y, origin.x);
     is_lower(a)
         .cmp(&is_lower(b))
-        .then_with(|| match RobustKernel::orient2d(origin, a, b) {
-            Orientation::CounterClockwise => Ordering::Less,
-            Orientation::Clockwise => Ordering::Greater,
-            Orientation::Collinear => Ordering::Equal,
-        })
+        .then_with(|| side(origin, b, a))
 }
 
 /// Whether the path `b` through `point` changes from one side of the path `a` to the other.
@@ -162,13 +175,7 @@ fn cross_at(point: Coord, a: [Coord; 2], b: [Coord; 2]) -> bool {
 fn check_nesting(segments: &Segments, shells: &[usize]) -> Result<(), Flaw> {
     for (ring, &shell) in shells.iter().enumerate() {
         let vertices = segments.path(ring);
-        let middles = vertices
-            .array_windows()
-            .map(|[a, b]| (a.xy() + b.xy()) / 2.0);
-        let mut points = vertices.iter().map(|vertex| vertex.xy()).chain(middles);
-        let Some(around) = points.find_map(|point| rings_around(segments, point, ring)) else {
-            continue;
-        };
+        let around = rings_around(segments, vertices[0], vertices[1], ring);
         let has_hole_around = |shell| {
             around
                 .iter()
@@ -182,36 +189,32 @@ fn check_nesting(segments: &Segments, shells: &[usize]) -> Result<(), Flaw> {
         } else {
             has_hole_around(shell).then_some("Holes are nested")
         };
-        flaw.map_or(Ok(()), |flaw| Err((flaw, vertices[0].xy())))?;
+        flaw.map_or(Ok(()), |flaw| Err((flaw, vertices[0])))?;
     }
     Ok(())
 }
 
-/// The rings other than `own` that go around a point; `None` if it is on one of them.
-fn rings_around(segments: &Segments, point: Coord, own: usize) -> Option<Vec<usize>> {
-    let (mut crossed, mut is_on_ring) = (Vec::new(), false);
-    segments.meeting(
-        &Bbox::new(point.x, point.y, f64::INFINITY, point.y),
-        |segment| {
-            if segment.path == own {
-                return;
-            }
-            let line = segments.line(segment);
-            let side = RobustKernel::orient2d(line.start, line.end, point);
-            if side == Orientation::Collinear {
-                is_on_ring |= line.start.x.min(line.end.x) <= point.x;
-            } else if (line.start.y > point.y) != (line.end.y > point.y)
-                && (side == Orientation::CounterClockwise) == (line.end.y > line.start.y)
-            {
-                crossed.push(segment.path);
-            }
-        },
-    );
+/// The rings other than `own` that go around the place just past `point` on the way to `next`. The
+/// point itself may be on them, but that place is not, as no rings share an edge.
+fn rings_around(segments: &Segments, point: Coord, next: Coord, own: usize) -> Vec<usize> {
+    let is_above = |end: Coord| end.y > point.y || (end.y == point.y && next.y < point.y);
+    let mut crossed = Vec::new();
+    let ray = Bbox::new(point.x, point.y, f64::INFINITY, point.y);
+    segments.meeting(&ray, |segment| {
+        let Line { start, end } = segments.line(segment);
+        let side = || side(start, end, point).then_with(|| side(start, end, next));
+        if segment.path != own
+            && is_above(start) != is_above(end)
+            && side().is_gt() == is_above(end)
+        {
+            crossed.push(segment.path);
+        }
+    });
     crossed.sort_unstable();
     let odd = crossed
         .chunk_by(|a, b| a == b)
         .filter(|same| same.len() % 2 == 1);
-    (!is_on_ring).then(|| odd.map(|same| same[0]).collect())
+    odd.map(|same| same[0]).collect()
 }
 
 /// A polygon's interior is cut in two where its rings and the points that join them form a cycle.
@@ -256,7 +259,7 @@ pub(crate) fn is_simple(geometry: &Wkb<'_>, segments: &mut Segments) -> bool {
             &segments.paths[segment.path].vertices,
             segments.line(segment),
         );
-        let is_open = segments.vertices[path.start].xy() != segments.vertices[path.end - 1].xy();
+        let is_open = segments.vertices[path.start] != segments.vertices[path.end - 1];
         let is_first = segment.start == path.start && line.start == point;
         is_open && (is_first || (segment.start + 2 == path.end && line.end == point))
     };

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::Bbox;
-use quadlake_geometry::wkb::{self, Dimensions, Position, Wkb};
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb};
 
 use super::measures::MEASURE;
 use crate::algorithm::envelope::corners;
@@ -98,10 +98,8 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: |rows| {
-                rows.describe(|wkb, out| {
-                    out.extend(["ST_", wkb.kind().name()]);
-                    Ok(())
-                })
+                let (names, types) = (Kind::ALL.map(|kind| format!("ST_{kind}")), rows.types());
+                rows.map_choices(names, |row| Ok(types(row)?.0 as usize - 1))
             },
         },
         &Function {
@@ -113,11 +111,11 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: |rows| {
-                rows.describe(|wkb, out| {
-                    out.push_str(wkb.kind().name());
-                    out.make_ascii_uppercase();
-                    out.extend((wkb.dimensions() == Dimensions::Xym).then_some('M'));
-                    Ok(())
+                let names = |kind: Kind| ["", "M"].map(|end| kind.name().to_uppercase() + end);
+                let types = rows.types();
+                rows.map_choices(Kind::ALL.into_iter().flat_map(names), |row| {
+                    let (kind, dimensions) = types(row)?;
+                    Ok(2 * (kind as usize - 1) + usize::from(dimensions == Dimensions::Xym))
                 })
             },
         },

@@ -1,9 +1,8 @@
 //! Moving, scaling and turning.
 
 use arrow::array::ArrayRef;
-use quadlake_geometry::wkb::{Position, map_vertices};
+use quadlake_geometry::wkb::{Position, Wkb, map_vertices};
 
-use crate::algorithm::paths::filled;
 use crate::framework::Parameter::{Double, Geometry};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
 
@@ -193,18 +192,30 @@ fn apply<const N: usize>(
 ) -> Outcome<ArrayRef> {
     let numbers: [_; N] = std::array::from_fn(|index| rows.double_or(index + 1, defaults[index]));
     let matrix_at = |row| matrix(numbers.map(|number| number(row)));
-    let constant = (1..rows.argument_count())
-        .all(|argument| rows.is_constant(argument))
-        .then(|| matrix_at(0));
-    rows.rewrite(|row, geometry, out| {
-        let (matrix, dimensions) = (
-            constant.unwrap_or_else(|| matrix_at(row)),
-            geometry.dimensions(),
-        );
-        map_vertices(geometry, dimensions, out, &mut |vertex| {
-            let Position { x, y, z, m } = filled(vertex, dimensions, 0.0, 0.0);
+    let write = |matrix: &Matrix, geometry: &Wkb<'_>, out: &mut Vec<u8>| {
+        let (dimensions, [[a, b, _, dx], [d, e, _, dy], _]) = (geometry.dimensions(), *matrix);
+        if !dimensions.has_z() {
+            return map_vertices(geometry, dimensions, out, &mut |vertex| Position {
+                x: a * vertex.x + b * vertex.y + dx,
+                y: d * vertex.x + e * vertex.y + dy,
+                ..vertex
+            });
+        }
+        map_vertices(geometry, dimensions, out, &mut |Position { x, y, z, m }| {
             let [x, y, z] = matrix.map(|[a, b, c, offset]| a * x + b * y + c * z + offset);
             Position { x, y, z, m }
         });
+    };
+    let varies = !(1..rows.argument_count()).all(|argument| rows.is_constant(argument));
+    let mut last = if varies {
+        Matrix::default()
+    } else {
+        matrix_at(0)
+    };
+    rows.rewrite(|row, geometry, out| {
+        if varies {
+            last = matrix_at(row);
+        }
+        write(&last, geometry, out);
     })
 }

@@ -5,7 +5,6 @@ use quadlake_geometry::wkb::{Coords, Kind, Position, Wkb, Writer};
 
 use crate::algorithm::members::{
     boundary, expect, extract, homogenize, leaves, multiple, write_collection, write_path,
-    write_points,
 };
 use crate::framework::Parameter::{Geometry, Integer};
 use crate::framework::ViewWriter;
@@ -25,13 +24,12 @@ pub(super) static FAMILY: Family = Family {
             },
             kernel: |rows| {
                 let n = rows.integer_or(1, 0);
-                rows.rewrite(|row, geometry, out| {
-                    let part = match geometry.kind().is_collection() {
+                rows.pick(|row, geometry, _| {
+                    Ok(match geometry.kind().is_collection() {
                         _ if geometry.is_empty() => None,
                         true => from_one(n(row)).and_then(|index| geometry.parts().nth(index)),
                         false => (n(row) == 1).then_some(*geometry),
-                    };
-                    out.extend(part.map_or(&[][..], |part| part.bytes()));
+                    })
                 })
             },
         },
@@ -144,11 +142,12 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: |rows| {
-                let mut points = Vec::new();
                 rows.rewrite(|_, geometry, out| {
-                    points.clear();
-                    geometry.for_each_sequence(|_, path| points.extend(path.positions()));
-                    write_points(&points, geometry.dimensions(), out);
+                    let mut writer = Writer::new(out, geometry.dimensions());
+                    writer.collection(Kind::MultiPoint, geometry.vertex_count());
+                    geometry.for_each_sequence(|_, path| {
+                        path.positions().for_each(|point| writer.point(point))
+                    });
                 })
             },
         },
@@ -164,11 +163,15 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: |rows| {
-                let geometry = rows.geometry(0);
+                let (geometry, source) = (rows.geometry(0), rows.source());
                 rows.map_lists(|row, items| {
-                    leaves(&geometry(row)?)
-                        .iter()
-                        .try_for_each(|part| items.push(|out| out.extend(part.bytes())))
+                    let geometry = geometry(row)?;
+                    let mut share =
+                        |part| items.append_or_share(source(row), |_| Ok(Some(Wkb::bytes(&part))));
+                    match geometry.kind().is_collection() || geometry.is_empty() {
+                        true => leaves(&geometry).into_iter().try_for_each(share),
+                        false => share(geometry),
+                    }
                 })
             },
         },
@@ -290,7 +293,11 @@ pub(super) static FAMILY: Family = Family {
             },
             kernel: |rows| {
                 let code = rows.integer_or(1, 0);
-                rows.edit(|row, geometry, out| {
+                let is_wanted = |row, geometry: &Wkb<'_>| {
+                    !geometry.kind().is_collection()
+                        && [0, geometry.kind() as i64].contains(&code(row))
+                };
+                rows.edit_unless(is_wanted, |row, geometry, out| {
                     if !(0..=3).contains(&code(row)) {
                         return Err(format!("the type is {}, not 1, 2 or 3", code(row)).into());
                     }

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::Bbox;
-use quadlake_geometry::wkb::{Dimensions, Kind, Position, Wkb, Writer};
+use quadlake_geometry::wkb::{Dimensions, Kind, Position, Wkb, Writer, point_bytes};
 
 use crate::algorithm::line::write_line;
 use crate::algorithm::members::{
@@ -161,7 +161,10 @@ pub(super) static FAMILY: Family = Family {
                 ),
                 ..Declaration::DEFAULT
             },
-            kernel: |rows| of_all(rows, polygon),
+            kernel: |rows| match rows.argument_count() {
+                1 => rows.transform(|shell, out| polygon(&[*shell], out)),
+                _ => of_all(rows, polygon),
+            },
         },
         &Function {
             declaration: Declaration {
@@ -202,6 +205,10 @@ pub(crate) static MAKE_LINE: Function = Function {
 };
 
 fn points(rows: &Rows, dimensions: Dimensions) -> Outcome<ArrayRef> {
+    if dimensions == Dimensions::Xy {
+        let (x, y) = (rows.double(0), rows.double(1));
+        return rows.map_arrays(|row| point_bytes((x(row), y(row)).into()));
+    }
     // The writer ignores the ordinates that its dimensions lack.
     let last = dimensions.size() - 1;
     let [x, y, z, m] = [0, 1, last.min(2), last].map(|argument| rows.double(argument));
@@ -273,6 +280,9 @@ pub(super) fn of_list(
     mut write: impl FnMut(&[Wkb<'_>], &mut Vec<u8>) -> Outcome<()>,
 ) -> Outcome<ArrayRef> {
     let least = if rows.argument_count() == 2 { 2 } else { 1 };
+    if least == 2 && !rows.has_nulls(0) && !rows.has_nulls(1) {
+        return rows.combine(|a, b, out| write(&[*a, *b], out));
+    }
     of_all(rows, |all, out| {
         if all.len() < least {
             Ok(())

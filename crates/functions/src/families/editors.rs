@@ -1,11 +1,11 @@
 //! The same shape, with other ordinates or in another order.
 
 use arrow::array::ArrayRef;
-use quadlake_geometry::wkb::{Dimensions, Position, Role, map_vertices};
+use quadlake_geometry::wkb::{Dimensions, Kind, Position, Role, map_vertices};
 
 use crate::algorithm::measure::ring_area;
 use crate::algorithm::normalize::normalize;
-use crate::algorithm::paths::{Editor, filled, is_ring};
+use crate::algorithm::paths::{Editor, filled, is_ring, reverse};
 use crate::framework::Parameter::{Double, Geometry, Text};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
 
@@ -62,12 +62,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_Reverse('LINESTRING(1 2,3 4)')", "LINESTRING(3 4,1 2)"),
                 ..Declaration::DEFAULT
             },
-            kernel: |rows| {
-                let mut editor = Editor::default();
-                rows.transform(|geometry, out| {
-                    editor.rewrite(geometry, out, |_, path| path.reverse())
-                })
-            },
+            kernel: |rows| rows.rewrite(|_, geometry, out| reverse(geometry, out)),
         },
         &Function {
             declaration: Declaration {
@@ -104,7 +99,12 @@ pub(super) static FAMILY: Family = Family {
                 ),
                 ..Declaration::PLANAR
             },
-            kernel: |rows| rows.transform(normalize),
+            kernel: |rows| {
+                rows.edit_unless(
+                    |_, geometry| geometry.kind() == Kind::Point,
+                    |_, geometry, out| normalize(geometry, out),
+                )
+            },
         },
         &Function {
             declaration: Declaration {
@@ -191,14 +191,14 @@ fn force(rows: &Rows, dimensions: Dimensions) -> Outcome<ArrayRef> {
         rows.double_or(1, 0.0),
         rows.double_or(1 + usize::from(dimensions.has_z()), 0.0),
     );
-    rows.rewrite(
-        |row, geometry, out| match (geometry.dimensions(), z(row), m(row)) {
-            (own, ..) if own == dimensions && !geometry.kind().is_collection() => {
-                out.extend(geometry.bytes())
-            }
-            (own, z, m) => map_vertices(geometry, dimensions, out, &mut |vertex| {
+    rows.edit_unless(
+        |_, geometry| geometry.dimensions() == dimensions && !geometry.kind().is_collection(),
+        |row, geometry, out| {
+            let (own, z, m) = (geometry.dimensions(), z(row), m(row));
+            map_vertices(geometry, dimensions, out, &mut |vertex| {
                 filled(vertex, own, z, m)
-            }),
+            });
+            Ok(())
         },
     )
 }

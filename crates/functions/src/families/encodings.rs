@@ -65,17 +65,8 @@ pub(super) static FAMILY: Family = Family {
                 let mut json = Vec::new();
                 with_decimals(rows, 1, |_, geometry, out| {
                     json.clear();
-                    geojson::write(geometry, &mut json)?;
-                    // PostGIS writes a whole number with no point.
-                    let pieces = str::from_utf8(&json)?.split_inclusive([',', ']']);
-                    for piece in pieces {
-                        match piece.as_bytes() {
-                            [.., b'.', b'0', b',' | b']'] => {
-                                out.extend([&piece[..piece.len() - 3], &piece[piece.len() - 1..]])
-                            }
-                            _ => out.push_str(piece),
-                        }
-                    }
+                    geojson::write_short(geometry, &mut json)?;
+                    out.push_str(str::from_utf8(&json)?);
                     Ok(())
                 })
             },
@@ -217,10 +208,12 @@ pub(crate) static FROM_WKB: Function = Function {
         ..Declaration::DEFAULT
     },
     kernel: |rows| {
-        rows.transform(|geometry, out| {
-            wkb::normalize(geometry, out);
-            Ok(())
-        })
+        // Bytes that are right already are checked once, and stay where they are.
+        let geometry = rows.geometry(0);
+        if rows.all(|row| geometry(row).is_ok_and(|geometry| geometry.is_normalized())) {
+            return rows.unchanged();
+        }
+        rows.rewrite(|_, geometry, out| wkb::normalize(geometry, out))
     },
 };
 
@@ -246,14 +239,14 @@ fn embedded_type(constants: &[Option<&ScalarValue>]) -> Outcome<GeometryType> {
 
 /// The bytes, if the text is WKB in hexadecimal, as PostGIS prints a geometry.
 fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let (pairs, []) = text.as_bytes().as_chunks::<2>() else {
+    let (pairs @ [[b'0', _], ..], []) = text.as_bytes().as_chunks::<2>() else {
         return None;
     };
     let digit = |letter: u8| char::from(letter).to_digit(16);
     let bytes = pairs
         .iter()
         .map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8));
-    text.starts_with('0').then(|| bytes.collect())?
+    bytes.collect()
 }
 
 fn split_srid(ewkt: &str) -> Option<(&str, &str)> {
@@ -270,9 +263,10 @@ const TYPED_TEXT: Declaration = Declaration {
 fn of_kind(rows: &Rows, kind: Kind) -> Outcome<ArrayRef> {
     let text = rows.text(0);
     rows.map_geometries(|row, out| {
+        let start = out.len();
         wkt::parse(text(row), out)?;
-        if Wkb::parse(out)?.kind() != kind {
-            out.clear();
+        if Wkb::parse(&out[start..])?.kind() != kind {
+            out.truncate(start);
         }
         Ok(())
     })

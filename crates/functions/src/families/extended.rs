@@ -1,5 +1,7 @@
 //! PostGIS's extended text and bytes. Planning gives the SRID to a function that stands in.
 
+use quadlake_geometry::wkb::{Dimensions, Kind};
+
 use super::crs::in_planning;
 use super::encodings::with_decimals;
 use crate::algorithm::text::extended::{write_wkb, write_wkt};
@@ -82,7 +84,17 @@ pub(crate) static KNOWN_EWKB: Function = Function {
     },
     kernel: |rows| {
         let srid = rows.integer_or(1, 0);
-        rows.rewrite(|row, geometry, out| write_wkb(geometry, srid(row) as i32, out))
+        rows.edit_unless(
+            |row, geometry| {
+                srid(row) == 0
+                    && geometry.dimensions() == Dimensions::Xy
+                    && geometry.kind() != Kind::GeometryCollection
+            },
+            |row, geometry, out| {
+                write_wkb(geometry, srid(row) as i32, out);
+                Ok(())
+            },
+        )
     },
 };
 

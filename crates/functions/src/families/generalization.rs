@@ -139,7 +139,7 @@ pub(super) static FAMILY: Family = Family {
                 };
                 let mut editor = Editor::default();
                 rows.edit(|row, geometry, out| {
-                    let (x_size, y_size) = (x_size(row), y_size(row));
+                    let (x_size, y_size, start) = (x_size(row), y_size(row), out.len());
                     editor.rewrite(geometry, out, |role, path| {
                         path.iter_mut().for_each(|vertex| {
                             (vertex.x, vertex.y) = (snap(vertex.x, x_size), snap(vertex.y, y_size))
@@ -151,7 +151,7 @@ pub(super) static FAMILY: Family = Family {
                             path.clear();
                         }
                     })?;
-                    if out.is_empty() {
+                    if out.len() == start {
                         Writer::new(out, geometry.dimensions()).empty(geometry.kind());
                     }
                     Ok(())

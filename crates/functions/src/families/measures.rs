@@ -6,7 +6,7 @@ use quadlake_geometry::wkb::{self, Role};
 use crate::algorithm::measure::{path_length, ring_area};
 use crate::algorithm::paths::is_ring;
 use crate::framework::Parameter::{Boolean, Geometry};
-use crate::framework::{Declaration, Family, Function, Outcome, Pair, Pairs, Returns, Rows};
+use crate::framework::{Declaration, Family, Function, Outcome, Pairs, Returns, Rows};
 
 pub(crate) const MEASURE: Declaration = Declaration {
     returns: Returns::Double,
@@ -141,14 +141,7 @@ fn sum(rows: &Rows, measure: impl Fn(Role, wkb::Coords<'_>) -> f64) -> Outcome<A
 
 fn distance(rows: &Rows) -> Outcome<ArrayRef> {
     let mut pairs = Pairs::new(rows);
-    rows.map_doubles(|row| {
-        Ok(match pairs.get(row)? {
-            Pair::PointAndShape(point, shape) | Pair::ShapeAndPoint(shape, point) => {
-                (!shape.is_empty()).then(|| shape.distance_to_point(point))
-            }
-            Pair::Shapes(a, b) => a.distance(b),
-        })
-    })
+    rows.map_doubles(|row| Ok(pairs.distance(row)?))
 }
 
 fn length_in_space(path: wkb::Coords<'_>) -> f64 {

@@ -1,11 +1,15 @@
 //! Geometries cut and joined by one another. They keep Z and drop M.
 
+use quadlake_geometry::wkb::Kind;
+
 use super::constructors::of_list;
 use crate::algorithm::clip::{clip, subdivide};
 use crate::algorithm::faces::{build_area, split};
 use crate::algorithm::intersection::intersection;
 use crate::algorithm::network::{merge, node};
+use crate::algorithm::segments::Segments;
 use crate::algorithm::sets::{difference, symmetric_difference, union};
+use crate::algorithm::validity::validate;
 use crate::framework::Parameter::{Boolean, Geometry, Integer};
 use crate::framework::{Declaration, Family, Function, Returns};
 
@@ -61,7 +65,17 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_UnaryUnion('MULTIPOINT(1 1,1 1)')", "POINT(1 1)"),
                 ..Declaration::PLANAR
             },
-            kernel: |rows| rows.transform(|geometry, out| union(&[*geometry], out)),
+            kernel: |rows| {
+                let mut segments = Segments::default();
+                rows.edit_unless(
+                    |_, geometry| {
+                        geometry.kind() == Kind::Polygon
+                            && !geometry.dimensions().has_m()
+                            && validate(geometry, &mut segments).is_ok()
+                    },
+                    |_, geometry, out| union(&[*geometry], out),
+                )
+            },
         },
         &Function {
             declaration: Declaration {

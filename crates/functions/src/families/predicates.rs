@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use quadlake_geometry::Predicate;
 
 use crate::framework::Parameter::{Boolean, Double, Geometry, Integer};
-use crate::framework::{Declaration, Family, Function, Outcome, Pair, Pairs, Returns, Rows};
+use crate::framework::{Declaration, Family, Function, Outcome, Pairs, Returns, Rows};
 
 pub(super) const PREDICATE: Declaration = Declaration {
     parameters: &[("a", Geometry), ("b", Geometry)],
@@ -168,28 +168,11 @@ pub(crate) static INTERSECTS: Function = Function {
 
 /// Whether the predicate's answer is `expected`.
 fn relate(rows: &Rows, predicate: Predicate, expected: bool) -> Outcome<ArrayRef> {
-    let converse = predicate.converse();
     let mut pairs = Pairs::new(rows);
-    rows.map_booleans(|row| {
-        let answer = match pairs.get(row)? {
-            Pair::PointAndShape(point, shape) => converse.test_point(shape, point),
-            Pair::ShapeAndPoint(shape, point) => predicate.test_point(shape, point),
-            Pair::Shapes(a, b) => predicate.test(a, b),
-        };
-        Ok(answer == expected)
-    })
+    rows.map_booleans(|row| Ok(pairs.test(row, predicate)? == expected))
 }
 
 fn within_distance(rows: &Rows) -> Outcome<ArrayRef> {
-    let limit = rows.double(2);
-    let mut pairs = Pairs::new(rows);
-    rows.map_booleans(|row| {
-        let limit = limit(row);
-        Ok(match pairs.get(row)? {
-            Pair::PointAndShape(point, shape) | Pair::ShapeAndPoint(shape, point) => {
-                !shape.is_empty() && shape.distance_to_point(point) <= limit
-            }
-            Pair::Shapes(a, b) => a.within_distance(b, limit),
-        })
-    })
+    let (mut pairs, limit) = (Pairs::new(rows), rows.double(2));
+    rows.map_booleans(|row| Ok(pairs.is_within(row, limit(row))?))
 }

@@ -3,8 +3,8 @@
 use std::f64::consts::FRAC_PI_2;
 
 use arrow::array::ArrayRef;
-use quadlake_geometry::Coord;
-use quadlake_geometry::wkb::{Dimensions, Kind, Position, Wkb, Writer};
+use quadlake_geometry::wkb::{self, Dimensions, Kind, Position, Wkb, Writer};
+use quadlake_geometry::{Bbox, Coord};
 
 use crate::algorithm::buffer::{Buffer, Style as BufferStyle};
 use crate::algorithm::centre::{centroid, point_on_surface};
@@ -29,8 +29,9 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::PLANAR
             },
             kernel: |rows| {
-                rows.rewrite(|_, geometry, out| {
-                    write_point(centroid(geometry), Dimensions::Xy, out)
+                rows.edit_unless(is_plain_point, |_, geometry, out| {
+                    write_point(centroid(geometry), Dimensions::Xy, out);
+                    Ok(())
                 })
             },
         },
@@ -46,11 +47,12 @@ pub(super) static FAMILY: Family = Family {
             },
             kernel: |rows| {
                 let mut crossings = Vec::new();
-                rows.rewrite(|_, geometry, out| {
+                rows.edit_unless(is_plain_point, |_, geometry, out| {
                     let point = point_on_surface(geometry, &mut crossings);
                     let has_z =
                         dimension(geometry) == 1 && point.is_some_and(|point| !point.z.is_nan());
                     write_point(point, Dimensions::new(has_z, false), out);
+                    Ok(())
                 })
             },
         },
@@ -63,7 +65,7 @@ pub(super) static FAMILY: Family = Family {
                         polygons. `style` is the number of segments in a quarter circle, or \
                         settings: `quad_segs=8`, `endcap=round|flat|square`, \
                         `join=round|mitre|bevel`, `mitre_limit=5`. A quarter circle has at most \
-                        1,000 segments around a point, and from 2 to 50 around anything else.",
+                        1,000 segments.",
                 example: ("ST_NPoints(ST_Buffer('POINT(0 0)', 1, 'quad_segs=2'))", "9"),
                 ..Declaration::PLANAR
             },
@@ -107,6 +109,9 @@ pub(super) static FAMILY: Family = Family {
                             }
                         });
                     let mut writer = Writer::new(out, geometry.dimensions());
+                    if geometry.dimensions() == Dimensions::Xy {
+                        return writer.rectangle(&Bbox::new(low.x, low.y, high.x, high.y));
+                    }
                     writer.polygon(1);
                     writer.ring([
                         low,
@@ -225,7 +230,7 @@ pub(crate) static ENVELOPE: Function = Function {
         ..Declaration::PLANAR
     },
     kernel: |rows| {
-        rows.transform(|geometry, out| {
+        rows.edit_unless(is_plain_point, |_, geometry, out| {
             match geometry.bbox() {
                 bbox if bbox.is_empty() => out.extend(geometry.bytes()),
                 bbox => write_envelope(&bbox, out),
@@ -246,23 +251,34 @@ pub(crate) static CONVEX_HULL: Function = Function {
         ..Declaration::PLANAR
     },
     kernel: |rows| {
-        let mut hull = Hull::<Position>::new();
-        rows.transform(|geometry, out| {
-            let dimensions = Dimensions::new(geometry.dimensions().has_z(), false);
-            let mut writer = Writer::new(out, dimensions);
-            match *hull.of(geometry.bytes())? {
-                [] => out.extend(geometry.bytes()),
-                [point] => writer.point(point),
-                [start, end, _] => writer.line_string([start, end]),
-                ref ring => {
-                    writer.polygon(1);
-                    writer.ring(ring.iter().copied());
-                }
+        let (mut hull, mut flat) = (Hull::<Position>::new(), Hull::<Coord>::new());
+        rows.edit_unless(is_plain_point, |_, geometry, out| {
+            match geometry.dimensions().has_z() {
+                true => write_hull(geometry, hull.of(geometry.bytes())?, out),
+                false => write_hull(geometry, flat.of(geometry.bytes())?, out),
             }
             Ok(())
         })
     },
 };
+
+/// Such a point is its own hull, centre and box.
+fn is_plain_point(_row: usize, geometry: &Wkb<'_>) -> bool {
+    wkb::point_xy(geometry.bytes()).is_some()
+}
+
+fn write_hull(geometry: &Wkb<'_>, hull: &[impl Into<Position> + Copy], out: &mut Vec<u8>) {
+    let mut writer = Writer::new(out, Dimensions::new(geometry.dimensions().has_z(), false));
+    match *hull {
+        [] => out.extend(geometry.bytes()),
+        [point] => writer.point(point),
+        [start, end, _] => writer.line_string([start, end]),
+        _ => {
+            writer.polygon(1);
+            writer.ring(hull.iter().copied());
+        }
+    }
+}
 
 /// Calls `write` with each row's style, geometry and distance.
 pub(super) fn buffers(

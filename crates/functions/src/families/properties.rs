@@ -1,11 +1,12 @@
 //! What a geometry is made of.
 
-use quadlake_geometry::wkb::{Kind, Role, Wkb};
+use arrow::array::ArrayRef;
+use quadlake_geometry::wkb::{Dimensions, Kind, Role, Wkb};
 
 use crate::algorithm::measure::ring_area;
 use crate::algorithm::members::{dimension, is_closed};
 use crate::algorithm::paths::is_ring;
-use crate::framework::{Declaration, Family, Function, Returns};
+use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
 
 const COUNT: Declaration = Declaration {
     returns: Returns::Integer,
@@ -27,7 +28,15 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_Dimension('LINESTRING(0 0,1 1)')", "1"),
                 ..COUNT
             },
-            kernel: |rows| rows.count(|geometry| Some(dimension(geometry))),
+            kernel: |rows| {
+                let (types, geometry) = (rows.types(), rows.geometry(0));
+                rows.map_integers(|row| {
+                    Ok(Some(match types(row)?.0 {
+                        Kind::GeometryCollection => dimension(&geometry(row)?) as i32,
+                        kind => (kind as i32 - 1) % 3,
+                    }))
+                })
+            },
         },
         &Function {
             declaration: Declaration {
@@ -37,7 +46,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_NDims('POINT M (1 2 3)')", "3"),
                 ..COUNT
             },
-            kernel: |rows| rows.count(|geometry| Some(geometry.dimensions().size())),
+            kernel: |rows| of_dimensions(rows, Dimensions::size),
         },
         &Function {
             declaration: Declaration {
@@ -47,9 +56,8 @@ pub(super) static FAMILY: Family = Family {
                 ..COUNT
             },
             kernel: |rows| {
-                rows.count(|geometry| {
-                    let has = geometry.dimensions();
-                    Some(2 * usize::from(has.has_z()) + usize::from(has.has_m()))
+                of_dimensions(rows, |has| {
+                    2 * usize::from(has.has_z()) + usize::from(has.has_m())
                 })
             },
         },
@@ -60,7 +68,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_HasZ('POINT Z (1 2 3)')", "true"),
                 ..TEST
             },
-            kernel: |rows| rows.test(|geometry| geometry.dimensions().has_z()),
+            kernel: |rows| rows.test_type(|_, dimensions| dimensions.has_z()),
         },
         &Function {
             declaration: Declaration {
@@ -69,7 +77,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_HasM('POINT Z (1 2 3)')", "false"),
                 ..TEST
             },
-            kernel: |rows| rows.test(|geometry| geometry.dimensions().has_m()),
+            kernel: |rows| rows.test_type(|_, dimensions| dimensions.has_m()),
         },
         &Function {
             declaration: Declaration {
@@ -78,7 +86,7 @@ pub(super) static FAMILY: Family = Family {
                 example: ("ST_IsCollection('MULTIPOINT(1 2)')", "true"),
                 ..TEST
             },
-            kernel: |rows| rows.test(|geometry| geometry.kind().is_collection()),
+            kernel: |rows| rows.test_type(|kind, _| kind.is_collection()),
         },
         &Function {
             declaration: Declaration {
@@ -172,6 +180,11 @@ pub(super) static FAMILY: Family = Family {
         },
     ],
 };
+
+fn of_dimensions(rows: &Rows, count: impl Fn(Dimensions) -> usize) -> Outcome<ArrayRef> {
+    let types = rows.types();
+    rows.map_integers(|row| Ok(Some(count(types(row)?.1) as i32)))
+}
 
 fn is_wound(geometry: &Wkb<'_>, clockwise: bool) -> bool {
     let mut all = true;

@@ -1,7 +1,7 @@
 //! The DE-9IM matrix, and other ways to compare.
 
 use quadlake_geometry::wkb;
-use quadlake_geometry::{Coord, Location, Predicate, Shape};
+use quadlake_geometry::{Coord, Predicate, Shape};
 
 use super::predicates::PREDICATE;
 use crate::algorithm::measure::segment_length;
@@ -29,7 +29,10 @@ pub(super) static FAMILY: Family = Family {
             },
             kernel: |rows| {
                 let (mut pairs, mut lone) = (Pairs::new(rows), Shape::default());
-                let mut matrix = |row| -> Outcome<String> {
+                let mut matrix = |row| -> Outcome<[u8; 9]> {
+                    if let Some((a, b)) = pairs.points(row) {
+                        return Ok(if a == b { *b"0FFFFFFF2" } else { *b"FF0FFF0F2" });
+                    }
                     let matrix = match pairs.get(row)? {
                         Pair::PointAndShape(point, shape) => {
                             lone.read_wkb(&wkb::point_bytes(point))?;
@@ -41,16 +44,16 @@ pub(super) static FAMILY: Family = Family {
                         }
                         Pair::Shapes(a, b) => a.relate(b),
                     };
-                    Ok(matrix.to_string())
+                    Ok(matrix.letters())
                 };
                 if rows.argument_count() == 2 {
                     return rows.map_texts(|row, out| {
-                        out.push_str(&matrix(row)?);
+                        out.push_str(str::from_utf8(&matrix(row)?)?);
                         Ok(true)
                     });
                 }
                 let pattern = rows.text(2);
-                rows.map_booleans(|row| matches(&matrix(row)?, pattern(row)))
+                rows.map_booleans(|row| matches(str::from_utf8(&matrix(row)?)?, pattern(row)))
             },
         },
         &Function {
@@ -81,17 +84,12 @@ pub(super) static FAMILY: Family = Family {
             kernel: |rows| {
                 let mut pairs = Pairs::new(rows);
                 rows.map_booleans(|row| {
+                    if !pairs.test(row, Predicate::Contains)? {
+                        return Ok(false);
+                    }
                     Ok(match pairs.get(row)? {
-                        Pair::PointAndShape(point, shape) => {
-                            Predicate::Equals.test_point(shape, point)
-                        }
-                        Pair::ShapeAndPoint(shape, point) => {
-                            shape.locate(point) == Location::Interior
-                        }
-                        Pair::Shapes(a, b) => {
-                            Predicate::Contains.test(a, b)
-                                && matches(&a.relate(b).to_string(), "T**FF*FF*")?
-                        }
+                        Pair::Shapes(a, b) => matches(&a.relate(b).to_string(), "T**FF*FF*")?,
+                        Pair::PointAndShape(..) | Pair::ShapeAndPoint(..) => true,
                     })
                 })
             },

@@ -97,8 +97,11 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::PLANAR
             },
             kernel: |rows| {
-                let mut segments = Segments::default();
-                rows.transform(|geometry, out| make_valid(geometry, &mut segments, out))
+                let [mut checked, mut repaired] = <[Segments; 2]>::default();
+                rows.edit_unless(
+                    |_, geometry| validate(geometry, &mut checked).is_ok(),
+                    |_, geometry, out| make_valid(geometry, &mut repaired, out),
+                )
             },
         },
     ],

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::WkbError;
-use quadlake_geometry::wkb::Wkb;
+use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 
 use super::{Outcome, Rows};
 
@@ -14,6 +14,7 @@ impl Rows {
         argument: usize,
     ) -> impl Fn(usize) -> Result<Wkb<'a>, WkbError> + Copy {
         let bytes = self.bytes(argument);
+        #[inline(always)]
         move |row| Wkb::parse(bytes(row))
     }
 
@@ -24,6 +25,27 @@ impl Rows {
     ) -> Outcome<ArrayRef> {
         let geometry = self.geometry(0);
         self.map_geometries(|row, out| write(row, &geometry(row)?, out))
+    }
+
+    /// Like [`Self::map_parts`], with the row's first argument.
+    pub fn pick<'a>(
+        &'a self,
+        mut write: impl FnMut(usize, &Wkb<'a>, &mut Vec<u8>) -> Outcome<Option<Wkb<'a>>>,
+    ) -> Outcome<ArrayRef> {
+        let geometry = self.geometry(0);
+        self.map_parts(|row, out| Ok(write(row, &geometry(row)?, out)?.map(|part| part.bytes())))
+    }
+
+    /// Like [`Self::edit`], but a geometry that `is_kept` stays as it is, and is not copied.
+    pub fn edit_unless(
+        &self,
+        mut is_kept: impl FnMut(usize, &Wkb<'_>) -> bool,
+        mut write: impl FnMut(usize, &Wkb<'_>, &mut Vec<u8>) -> Outcome<()>,
+    ) -> Outcome<ArrayRef> {
+        self.pick(|row, geometry, out| match is_kept(row, geometry) {
+            true => Ok(Some(*geometry)),
+            false => write(row, geometry, out).map(|()| None),
+        })
     }
 
     /// Like [`Self::edit`], where writing cannot fail.
@@ -66,6 +88,12 @@ impl Rows {
     pub fn test(&self, mut test: impl FnMut(&Wkb<'_>) -> bool) -> Outcome<ArrayRef> {
         let geometry = self.geometry(0);
         self.map_booleans(|row| Ok(test(&geometry(row)?)))
+    }
+
+    /// Like [`Self::test`], for a test of the kind and dimensions alone.
+    pub fn test_type(&self, test: impl Fn(Kind, Dimensions) -> bool) -> Outcome<ArrayRef> {
+        let types = self.types();
+        self.map_booleans(|row| types(row).map(|(kind, dimensions)| test(kind, dimensions)))
     }
 
     pub fn count(&self, mut count: impl FnMut(&Wkb<'_>) -> Option<usize>) -> Outcome<ArrayRef> {

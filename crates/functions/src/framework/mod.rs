@@ -6,8 +6,10 @@ mod declaration;
 #[cfg(test)]
 mod odd_input;
 mod pairs;
+mod read_ahead;
 mod rows;
 mod scalar;
+mod sharing;
 mod views;
 
 pub(crate) use declaration::{

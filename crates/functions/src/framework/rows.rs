@@ -1,23 +1,28 @@
 //! A batch of arguments, and the loops that turn it into a result.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, NullBufferBuilder,
-    PrimitiveArray, StringViewBuilder,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryViewArray, BooleanArray, ListArray,
+    NullBufferBuilder, PrimitiveArray, StringViewArray, StringViewBuilder,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use arrow::compute::cast;
+use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::{DataType, Field, Float64Type, Int32Type, Int64Type};
 use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
+use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 
+use super::read_ahead::{CACHE_LINE, ROWS_AHEAD, read_ahead};
+use super::views::of_one_length;
 use super::{Declaration, Outcome, Parameter, ViewWriter};
 
 /// The arguments of one call. Its `map` methods skip the rows in which any argument is null.
 pub(crate) struct Rows {
     /// A constant is an array of one value.
     arguments: Vec<ArrayRef>,
+    are_constant: Vec<bool>,
     count: usize,
     nulls: Option<NullBuffer>,
 }
@@ -27,6 +32,9 @@ impl Rows {
     pub(super) fn new(values: &[ColumnarValue], declaration: &Declaration) -> Result<Option<Self>> {
         let mut rows = Self {
             arguments: Vec::with_capacity(values.len()),
+            are_constant: (values.iter())
+                .map(|value| matches!(value, ColumnarValue::Scalar(_)))
+                .collect(),
             count: 1,
             nulls: None,
         };
@@ -52,6 +60,25 @@ impl Rows {
         Ok(Some(rows))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.count
+    }
+
+    pub(super) fn slice(&self, Range { start, end }: Range<usize>) -> Self {
+        let count = end - start;
+        let arguments = self.arguments.iter().zip(&self.are_constant);
+        let arguments = arguments.map(|(array, is_constant)| match is_constant {
+            true => Arc::clone(array),
+            false => array.slice(start, count),
+        });
+        Self {
+            arguments: arguments.collect(),
+            are_constant: self.are_constant.clone(),
+            count,
+            nulls: self.nulls.as_ref().map(|nulls| nulls.slice(start, count)),
+        }
+    }
+
     pub fn argument_count(&self) -> usize {
         self.arguments.len()
     }
@@ -63,7 +90,7 @@ impl Rows {
 
     /// Whether an argument is one value for all rows.
     pub fn is_constant(&self, argument: usize) -> bool {
-        self.arguments[argument].len() == 1
+        self.are_constant[argument]
     }
 
     /// Turns a row number into an index of the argument's array.
@@ -78,7 +105,26 @@ impl Rows {
     pub fn bytes<'a>(&'a self, argument: usize) -> impl Fn(usize) -> &'a [u8] + Copy {
         let (array, mask) = (&self.arguments[argument], self.row_mask(argument));
         let array = array.as_binary_view();
-        move |row| array.value(row & mask)
+        #[inline(always)]
+        move |row| {
+            let bytes = array.value(row & mask);
+            if bytes.len() > CACHE_LINE {
+                read_ahead(array, (row & mask) + ROWS_AHEAD);
+            }
+            bytes
+        }
+    }
+
+    /// The kind and dimensions of the first argument, by row. They are in the value's view, so its
+    /// bytes are not fetched.
+    pub fn types(&self) -> impl Fn(usize) -> Outcome<(Kind, Dimensions)> + Copy {
+        let array = self.arguments[0].as_binary_view();
+        let (views, mask): (&[u128], _) = (array.views(), self.row_mask(0));
+        #[inline(always)]
+        move |row| match ((views[row & mask] >> 32) as u32).to_le_bytes() {
+            [1, kind @ 1..=7, 0, 0] => Ok((Kind::ALL[usize::from(kind) - 1], Dimensions::Xy)),
+            _ => Ok(Wkb::parse(array.value(row & mask)).map(|wkb| (wkb.kind(), wkb.dimensions()))?),
+        }
     }
 
     pub fn text<'a>(&'a self, argument: usize) -> impl Fn(usize) -> &'a str + Copy {
@@ -111,6 +157,10 @@ impl Rows {
         self.arguments[argument].is_null(row & self.row_mask(argument))
     }
 
+    pub fn has_nulls(&self, argument: usize) -> bool {
+        self.arguments[argument].null_count() > 0
+    }
+
     /// An optional integer argument, by row.
     pub fn integer_or(&self, argument: usize, default: i64) -> impl Fn(usize) -> i64 + Copy {
         let given = self.arguments.get(argument).map(|array| {
@@ -123,6 +173,15 @@ impl Rows {
     #[inline]
     fn is_valid(&self, row: usize) -> bool {
         self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+
+    /// Whether the result may be [`Self::unchanged`]: all rows pass, and the first argument has all
+    /// the nulls.
+    pub fn all(&self, test: impl Fn(usize) -> bool) -> bool {
+        (0..self.count).all(|row| match self.is_valid(row) {
+            true => test(row),
+            false => self.is_null(0, row),
+        }) && self.arguments[0].len() == self.count
     }
 
     pub fn map_booleans(&self, mut test: impl FnMut(usize) -> Outcome<bool>) -> Outcome<ArrayRef> {
@@ -169,7 +228,7 @@ impl Rows {
         Ok(Arc::new(array))
     }
 
-    /// `write` appends each row's WKB to an empty buffer, or nothing for NULL.
+    /// `write` appends each row's WKB to that of earlier rows, or nothing for NULL.
     pub fn map_geometries(
         &self,
         mut write: impl FnMut(usize, &mut Vec<u8>) -> Outcome<()>,
@@ -184,13 +243,59 @@ impl Rows {
         Ok(Arc::new(writer.finish()))
     }
 
+    /// Like [`Self::map_geometries`], but in place of writing, `write` may give some bytes of the
+    /// row's first argument, which are not copied.
+    pub fn map_parts<'a>(
+        &'a self,
+        mut write: impl FnMut(usize, &mut Vec<u8>) -> Outcome<Option<&'a [u8]>>,
+    ) -> Outcome<ArrayRef> {
+        let (mut writer, source) = (ViewWriter::new(self.count), self.source());
+        for row in 0..self.count {
+            match self.is_valid(row) {
+                true => writer.append_or_share(source(row), |out| write(row, out))?,
+                false => writer.append_null(),
+            }
+        }
+        Ok(Arc::new(writer.finish()))
+    }
+
+    /// Where the first argument is, by row, for [`ViewWriter::append_or_share`].
+    pub fn source<'a>(&'a self) -> impl Fn(usize) -> (&'a BinaryViewArray, usize) + Copy {
+        let (array, mask) = (self.arguments[0].as_binary_view(), self.row_mask(0));
+        move |row| (array, row & mask)
+    }
+
+    /// For WKB of one length, which `make` also makes for the rows that are null.
+    pub fn map_arrays<const N: usize>(&self, make: impl Fn(usize) -> [u8; N]) -> Outcome<ArrayRef> {
+        let array = of_one_length((0..self.count).map(make).collect())?;
+        Ok(match &self.nulls {
+            None => Arc::new(array),
+            Some(nulls) => nullif(&array, &BooleanArray::new(!nulls.inner(), None))?,
+        })
+    }
+
+    /// `pick` gives the position of each row's text among a few.
+    pub fn map_choices(
+        &self,
+        texts: impl IntoIterator<Item = String>,
+        mut pick: impl FnMut(usize) -> Outcome<usize>,
+    ) -> Outcome<ArrayRef> {
+        let picks = self.map_integers(|row| Ok(Some(pick(row)? as i32)))?;
+        Ok(take(
+            &StringViewArray::from_iter_values(texts),
+            &picks,
+            None,
+        )?)
+    }
+
     /// `write` appends each row's geometries.
     pub fn map_lists(
         &self,
         mut write: impl FnMut(usize, &mut ViewWriter) -> Outcome<()>,
     ) -> Outcome<ArrayRef> {
         let mut items = ViewWriter::new(self.count);
-        let mut offsets = vec![0];
+        let mut offsets = Vec::with_capacity(self.count + 1);
+        offsets.push(0);
         for row in 0..self.count {
             if self.is_valid(row) {
                 write(row, &mut items)?;

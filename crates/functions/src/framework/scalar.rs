@@ -13,6 +13,7 @@ use datafusion::logical_expr::{
 };
 use quadlake_geometry::field::{Edges, GeometryType};
 
+use super::sharing::Pace;
 use super::{Declaration, Outcome, Rows};
 use crate::aggregates;
 
@@ -35,6 +36,7 @@ impl Function {
             name: self.declaration.name.to_lowercase() + suffix,
             aliases: aliases.map(|alias| alias.to_lowercase()).collect(),
             signature: Signature::user_defined(Volatility::Immutable),
+            pace: Pace::default(),
         }))
     }
 
@@ -62,12 +64,27 @@ impl Hash for Function {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 struct Udf {
     function: &'static Function,
     name: String,
     aliases: Vec<String>,
     signature: Signature,
+    pace: Pace,
+}
+
+impl PartialEq for Udf {
+    fn eq(&self, other: &Self) -> bool {
+        self.function == other.function
+    }
+}
+
+impl Eq for Udf {}
+
+impl Hash for Udf {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.function.hash(state);
+    }
 }
 
 impl ScalarUDFImpl for Udf {
@@ -121,7 +138,8 @@ impl ScalarUDFImpl for Udf {
         let Some(rows) = Rows::new(&args.args, declaration)? else {
             return ScalarValue::try_new_null(args.return_type()).map(ColumnarValue::Scalar);
         };
-        let mut result = kernel(&rows).map_err(|error| declaration.execution_error(error))?;
+        let mut result =
+            (self.pace.run(*kernel, &rows)).map_err(|error| declaration.execution_error(error))?;
         if let DataType::List(item) = args.return_type() {
             // The CRS is part of a list's type.
             let (_, offsets, items, nulls) = result.as_list::<i32>().clone().into_parts();

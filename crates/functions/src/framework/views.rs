@@ -1,60 +1,197 @@
 //! Building a column of geometries.
 
-use arrow::array::{ArrayBuilder, BinaryViewArray, BinaryViewBuilder};
+use arrow::array::{BinaryViewArray, ByteView, NullBufferBuilder, make_view};
+use arrow::buffer::Buffer;
 
 use super::Outcome;
 
 /// Small arguments can ask for results of any size, and no memory pool counts a function's.
-const MAX_BATCH_BYTES: usize = 2 << 30;
+pub(super) const MAX_BATCH_BYTES: usize = i32::MAX as usize;
+pub(super) const TOO_LARGE: &str = "the results for one batch of rows are larger than 2 GB";
+/// The most that is set aside at once for values that are yet to come.
+const BLOCK_BYTES: usize = 1 << 20;
+/// Up to this length, a value lies in its view.
+const INLINE: usize = 12;
 
-/// Builds a geometry column from values that are written piece by piece.
+/// Builds a geometry column from values that are written in place, or that lie in another column.
 pub(crate) struct ViewWriter {
-    builder: BinaryViewBuilder,
-    value: Vec<u8>,
+    views: Vec<u128>,
+    nulls: NullBufferBuilder,
+    buffers: Vec<Buffer>,
+    block: Vec<u8>,
+    block_index: Option<u32>,
+    /// Where the buffers of the other column are among these.
+    shared: Vec<Option<u32>>,
+    last_len: usize,
+    /// Of the blocks before this one.
     bytes: usize,
 }
 
 impl ViewWriter {
     pub fn new(rows: usize) -> Self {
         Self {
-            builder: BinaryViewBuilder::with_capacity(rows),
-            value: Vec::new(),
+            views: Vec::with_capacity(rows),
+            nulls: NullBufferBuilder::new(rows),
+            buffers: Vec::new(),
+            block: Vec::new(),
+            block_index: None,
+            shared: Vec::new(),
+            last_len: 0,
             bytes: 0,
         }
     }
 
-    /// The value is NULL if nothing is written.
-    #[inline]
+    /// `write` appends the value to earlier ones, or nothing for NULL.
+    #[inline(always)]
     pub fn append(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Outcome<()>) -> Outcome<()> {
-        self.value.clear();
-        write(&mut self.value)?;
-        self.bytes += self.value.len();
-        match self.value.is_empty() {
-            true => self.builder.append_null(),
-            false if self.bytes <= MAX_BATCH_BYTES => self.builder.try_append_value(&self.value)?,
-            false => return Err("the results for one batch of rows are larger than 2 GB".into()),
-        }
-        Ok(())
+        let start = self.make_room();
+        write(&mut self.block)?;
+        self.end_value(start)
     }
 
     /// Like [`Self::append`], where writing cannot fail.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Outcome<()> {
-        self.append(|out| {
-            write(out);
-            Ok(())
-        })
+        let start = self.make_room();
+        write(&mut self.block);
+        self.end_value(start)
     }
 
+    /// Like [`Self::append`], but in place of writing, `write` may give some bytes of a row of
+    /// `source`. They are not copied. The source must be the same in every call.
+    #[inline(always)]
+    pub fn append_or_share<'a>(
+        &mut self,
+        (source, row): (&'a BinaryViewArray, usize),
+        write: impl FnOnce(&mut Vec<u8>) -> Outcome<Option<&'a [u8]>>,
+    ) -> Outcome<()> {
+        let start = self.make_room();
+        let Some(part) = write(&mut self.block)? else {
+            return self.end_value(start);
+        };
+        if part.len() <= INLINE {
+            self.views.push(make_view(part, 0, 0));
+            return Ok(());
+        }
+        let index = ByteView::from(source.views()[row]).buffer_index as usize;
+        let buffer = &source.data_buffers()[index];
+        let offset = part.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
+        assert!(
+            offset <= buffer.len().min(u32::MAX as usize) && part.len() <= buffer.len() - offset
+        );
+        let own = match self.shared.get(index) {
+            Some(&Some(own)) => own,
+            _ => self.share(buffer, index),
+        };
+        self.views.push(long_view(part, own, offset));
+        Ok(())
+    }
+
+    #[cold]
+    fn share(&mut self, buffer: &Buffer, index: usize) -> u32 {
+        self.shared.resize(self.shared.len().max(index + 1), None);
+        self.buffers.push(buffer.clone());
+        *self.shared[index].insert(self.buffers.len() as u32 - 1)
+    }
+
+    /// Gives where the next value starts. It is likely to be as long as the last.
+    #[inline(always)]
+    fn make_room(&mut self) -> usize {
+        if self.block.capacity() - self.block.len() < self.last_len {
+            self.start_block();
+        }
+        self.block.len()
+    }
+
+    #[cold]
+    fn start_block(&mut self) {
+        let rows = (self.views.capacity() - self.views.len()).max(self.views.len() / 8) + 1;
+        let room = (self.last_len.saturating_mul(rows)).min(BLOCK_BYTES);
+        if self.block.len() >= BLOCK_BYTES / 16 {
+            self.end_block();
+        }
+        self.block.reserve_exact(room);
+        self.last_len = 0;
+    }
+
+    fn end_block(&mut self) {
+        let mut block = std::mem::take(&mut self.block);
+        if block.len() < block.capacity() / 4 * 3 {
+            block.shrink_to_fit();
+        }
+        self.bytes += block.len();
+        if let Some(index) = self.block_index.take() {
+            self.buffers[index as usize] = Buffer::from_vec(block);
+        }
+    }
+
+    #[inline(always)]
+    fn end_value(&mut self, start: usize) -> Outcome<()> {
+        let value = &self.block[start..];
+        if value.len() <= INLINE {
+            match value.is_empty() {
+                true => self.append_null(),
+                false => self.views.push(make_view(value, 0, 0)),
+            }
+            self.block.truncate(start);
+            return Ok(());
+        }
+        if self.bytes + self.block.len() > MAX_BATCH_BYTES {
+            return Err(TOO_LARGE.into());
+        }
+        let index = *self.block_index.get_or_insert_with(|| {
+            self.buffers.push(Buffer::default());
+            self.buffers.len() as u32 - 1
+        });
+        self.last_len = value.len();
+        self.views.push(long_view(value, index, start));
+        Ok(())
+    }
+
+    #[inline]
     pub fn append_null(&mut self) {
-        self.builder.append_null();
+        (self.nulls).append_n_non_nulls(self.views.len() - self.nulls.len());
+        self.nulls.append_null();
+        self.views.push(0);
     }
 
     pub fn len(&self) -> usize {
-        self.builder.len()
+        self.views.len()
     }
 
     pub fn finish(mut self) -> BinaryViewArray {
-        self.builder.finish()
+        self.end_block();
+        (self.nulls).append_n_non_nulls(self.views.len() - self.nulls.len());
+        // SAFETY: every view was made of bytes at its place in its buffer, and a block that is cut
+        // back beyond the value being written ends in a panic or an error.
+        #[allow(unsafe_code)]
+        unsafe {
+            BinaryViewArray::new_unchecked(self.views.into(), self.buffers, self.nulls.finish())
+        }
     }
+}
+
+/// A column of values that all have one length, which is more than a view holds.
+pub(super) fn of_one_length<const N: usize>(values: Vec<[u8; N]>) -> Outcome<BinaryViewArray> {
+    const { assert!(N > INLINE) };
+    if values.len() * N > MAX_BATCH_BYTES {
+        return Err(TOO_LARGE.into());
+    }
+    let views = (values.iter().enumerate()).map(|(row, value)| long_view(value, 0, row * N));
+    let views: Vec<_> = views.collect();
+    let buffers = vec![Buffer::from_vec(values.into_flattened())];
+    // SAFETY: every view was made of the bytes at its place in the one buffer.
+    #[allow(unsafe_code)]
+    Ok(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, None) })
+}
+
+#[inline(always)]
+fn long_view(value: &[u8], buffer_index: u32, offset: usize) -> u128 {
+    let view = ByteView {
+        length: value.len() as u32,
+        prefix: u32::from_le_bytes([value[0], value[1], value[2], value[3]]),
+        buffer_index,
+        offset: offset as u32,
+    };
+    view.as_u128()
 }

@@ -6,6 +6,7 @@ mod parameters;
 mod postgis;
 mod reference;
 mod types;
+mod valid_results;
 
 use std::sync::Arc;
 

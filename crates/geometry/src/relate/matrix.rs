@@ -1,6 +1,6 @@
 //! The dimensionally extended nine-intersection matrix.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use crate::Location;
 
@@ -17,6 +17,12 @@ impl Matrix {
         self.0[a as usize][b as usize]
     }
 
+    /// The entries as ASCII, row by row.
+    #[inline]
+    pub fn letters(&self) -> [u8; 9] {
+        std::array::from_fn(|at| self.0[at / 3][at % 3].map_or(b'F', |dimension| b'0' + dimension))
+    }
+
     #[inline]
     pub(crate) fn raise(&mut self, [a, b]: [Location; 2], dimension: u8) {
         let entry = &mut self.0[a as usize][b as usize];
@@ -26,12 +32,6 @@ impl Matrix {
 
 impl fmt::Display for Matrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .as_flattened()
-            .iter()
-            .try_for_each(|entry| match entry {
-                Some(dimension) => write!(f, "{dimension}"),
-                None => f.write_str("F"),
-            })
+        (self.letters().into_iter()).try_for_each(|letter| f.write_char(letter.into()))
     }
 }

@@ -7,6 +7,7 @@ mod pairs;
 mod read;
 mod region;
 mod run;
+pub mod unindexed;
 
 use std::ops::{ControlFlow, Range};
 
@@ -15,6 +16,7 @@ pub(crate) use locate::{Site, cast_ray};
 pub(crate) use pairs::{Edge, edge_pairs};
 pub use region::Region;
 use run::Run;
+pub use run::positions;
 
 use crate::wkb::Role;
 use crate::{Bbox, Coord, RTree};

@@ -6,7 +6,7 @@ use crate::wkb::{self, Kind, Role, WkbError};
 use crate::{Bbox, Coord, RTree};
 
 /// Products of four differences of such ordinates still fit a float.
-const MAX_ORDINATE: f64 = 1e75;
+pub(super) const MAX_ORDINATE: f64 = 1e75;
 const MAX_UNINDEXED_PATHS: usize = 16;
 
 impl Shape {

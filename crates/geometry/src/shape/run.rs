@@ -86,15 +86,26 @@ impl<'a> Children<'a> {
 
 /// The positions of the true ones among at most 32 flags.
 #[inline]
-pub(crate) fn positions(flags: impl Iterator<Item = bool>) -> impl Iterator<Item = usize> + Clone {
-    let mut mask = flags
+pub fn positions(flags: impl Iterator<Item = bool>) -> Positions {
+    let mask = flags
         .enumerate()
         .fold(0u32, |mask, (bit, flag)| mask | u32::from(flag) << bit);
-    std::iter::from_fn(move || {
-        let lowest = std::num::NonZero::new(mask)?.trailing_zeros();
-        mask &= mask - 1;
+    Positions(mask)
+}
+
+/// The iterator of [`positions`].
+#[derive(Clone, Debug)]
+pub struct Positions(u32);
+
+impl Iterator for Positions {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = std::num::NonZero::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
         Some(lowest as usize)
-    })
+    }
 }
 
 /// Appends the boxes of the run over `coords`, which hold no NaN, and gives the run's own box.

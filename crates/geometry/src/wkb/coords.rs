@@ -117,6 +117,15 @@ impl<'a> Coords<'a> {
         }
     }
 
+    /// Appends each vertex; faster than extending from [`positions`](Self::positions).
+    #[inline]
+    pub fn append_positions_to(&self, out: &mut Vec<Position>) {
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => out.extend(bytes.as_chunks().0.iter().map(read_xy).map(Position::from)),
+            None => out.extend(self.positions()),
+        }
+    }
+
     /// The box of the vertices. NaN ordinates are skipped.
     #[inline]
     pub fn bbox(&self) -> Bbox {

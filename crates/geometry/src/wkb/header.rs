@@ -101,6 +101,14 @@ impl Dimensions {
     }
 }
 
+/// What an ISO type code stands for.
+#[inline]
+pub fn iso_type(code: u32) -> Option<(Kind, Dimensions)> {
+    use Dimensions::{Xy, Xym, Xyz, Xyzm};
+    let kind = Kind::ALL.get((code % 1000).wrapping_sub(1) as usize)?;
+    Some((*kind, *[Xy, Xyz, Xym, Xyzm].get(code as usize / 1000)?))
+}
+
 const EWKB_Z: u32 = 1 << 31;
 const EWKB_M: u32 = 1 << 30;
 const EWKB_SRID: u32 = 1 << 29;
@@ -110,7 +118,7 @@ pub(super) struct Header {
     pub kind: Kind,
     pub dimensions: Dimensions,
     pub little_endian: bool,
-    pub srid: Option<i32>,
+    pub has_srid: bool,
 }
 
 /// Each reader takes what it reads off the front of `input`.
@@ -124,21 +132,25 @@ impl Header {
         };
         let code = read_u32(input, little_endian)?;
         let iso = code & !(EWKB_Z | EWKB_M | EWKB_SRID);
-        let (thousands @ 0..=3, kind @ 1..=7) = (iso / 1000, iso % 1000) else {
-            return Err(WkbError::UnsupportedType(iso));
-        };
-        let has_z = thousands & 1 != 0 || code & EWKB_Z != 0;
-        let has_m = thousands & 2 != 0 || code & EWKB_M != 0;
-        let srid = match code & EWKB_SRID {
-            0 => None,
-            _ => Some(read_u32(input, little_endian)?.cast_signed()),
-        };
+        let (kind, dimensions) = iso_type(iso).ok_or(WkbError::UnsupportedType(iso))?;
+        let has_z = dimensions.has_z() || code & EWKB_Z != 0;
+        let has_m = dimensions.has_m() || code & EWKB_M != 0;
+        let has_srid = code & EWKB_SRID != 0;
+        if has_srid {
+            read_u32(input, little_endian)?;
+        }
         Ok(Self {
-            kind: Kind::ALL[kind as usize - 1],
+            kind,
             dimensions: Dimensions::new(has_z, has_m),
             little_endian,
-            srid,
+            has_srid,
         })
+    }
+
+    /// The byte order mark and the type take 5 bytes, and an SRID 4 more.
+    #[inline]
+    pub fn len(&self) -> usize {
+        5 + 4 * usize::from(self.has_srid)
     }
 
     #[inline]

@@ -8,7 +8,7 @@ mod writer;
 
 pub use convert::{from_geo, to_geo};
 pub use coords::{Coords, Position};
-pub use header::{Dimensions, Kind};
+pub use header::{Dimensions, Kind, iso_type};
 pub use view::{Parts, Rings, Wkb};
 pub use writer::{Count, POINT_LEN, Writer, map_vertices, normalize, point_bytes};
 
@@ -72,5 +72,11 @@ pub fn walk<'a>(
     bytes: &'a [u8],
     mut visit: impl FnMut(Role, Coords<'a>),
 ) -> Result<Kind, WkbError> {
-    Wkb::parse_visiting(bytes, &mut visit).map(|wkb| wkb.kind())
+    match Wkb::plain(bytes) {
+        Some(wkb) => {
+            wkb.visit_only_sequence(visit);
+            Ok(wkb.kind())
+        }
+        None => Wkb::check(bytes, &mut visit).map(|header| header.kind),
+    }
 }

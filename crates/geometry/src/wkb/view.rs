@@ -10,26 +10,78 @@ use crate::Bbox;
 #[derive(Clone, Copy, Debug)]
 pub struct Wkb<'a> {
     bytes: &'a [u8],
-    /// The bytes after the header.
-    body: &'a [u8],
     header: Header,
+    /// Whether it is known to be one point, line or ring that is not empty, in little-endian XY.
+    is_plain: bool,
 }
 
 impl<'a> Wkb<'a> {
     /// Checks ISO WKB or EWKB of either byte order, without reading the vertices.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, WkbError> {
-        Self::parse_visiting(bytes, &mut |_, _| {})
+        match Self::plain(bytes) {
+            Some(wkb) => Ok(wkb),
+            None => Ok(Self {
+                bytes,
+                header: Self::check(bytes, &mut |_, _| {})?,
+                is_plain: false,
+            }),
+        }
     }
 
-    #[inline]
-    pub(super) fn parse_visiting(
+    /// Most geometries are plain, and their length alone shows that they are whole.
+    #[inline(always)]
+    pub(super) fn plain(bytes: &'a [u8]) -> Option<Self> {
+        let (&[1, ref code @ ..], rest) = bytes.split_first_chunk::<5>()? else {
+            return None;
+        };
+        let (counts, _) = rest.first_chunk::<16>()?.as_chunks::<4>();
+        let count = |at: usize| u64::from(u32::from_le_bytes(counts[at]));
+        let length = rest.len() as u64;
+        let kind = match u32::from_le_bytes(*code) {
+            1 if length == 16 && !f64::from_le_bytes(*rest.first_chunk()?).is_nan() => Kind::Point,
+            2 if length == 4 + 16 * count(0) => Kind::LineString,
+            3 if length == 8 + 16 * count(1) && count(0) == 1 => Kind::Polygon,
+            _ => return None,
+        };
+        let header = Header {
+            kind,
+            dimensions: Dimensions::Xy,
+            little_endian: true,
+            has_srid: false,
+        };
+        Some(Self {
+            bytes,
+            header,
+            is_plain: true,
+        })
+    }
+
+    /// Of a plain geometry.
+    #[inline(always)]
+    fn only_sequence(&self) -> Coords<'a> {
+        let start = 1 + 4 * self.kind() as usize;
+        Coords::new(&self.bytes[start..], Dimensions::Xy, true)
+    }
+
+    #[inline(always)]
+    pub(super) fn visit_only_sequence(&self, visit: impl FnOnce(Role, Coords<'a>)) {
+        let role = match self.kind() {
+            Kind::Point => Role::Point,
+            Kind::LineString => Role::Line,
+            _ => Role::Shell,
+        };
+        visit(role, self.only_sequence());
+    }
+
+    #[inline(never)]
+    pub(super) fn check(
         mut bytes: &'a [u8],
         visit: &mut impl FnMut(Role, Coords<'a>),
-    ) -> Result<Self, WkbError> {
+    ) -> Result<Header, WkbError> {
         let wkb = Self::read(&mut bytes, 0, visit)?;
         match bytes.len() {
-            0 => Ok(wkb),
+            0 => Ok(wkb.header),
             extra => Err(WkbError::TrailingBytes(extra)),
         }
     }
@@ -43,7 +95,6 @@ impl<'a> Wkb<'a> {
     ) -> Result<Self, WkbError> {
         let bytes = *input;
         let header = Header::read(input)?;
-        let body = *input;
         match header.kind {
             Kind::Point => visit(Role::Point, header.read_point(input)?),
             Kind::LineString => visit(Role::Line, header.read_sequence(input)?),
@@ -57,8 +108,8 @@ impl<'a> Wkb<'a> {
         }
         Ok(Self {
             bytes: &bytes[..bytes.len() - input.len()],
-            body: &body[..body.len() - input.len()],
             header,
+            is_plain: false,
         })
     }
 
@@ -100,13 +151,21 @@ impl<'a> Wkb<'a> {
     /// The SRID of EWKB that has one.
     #[inline]
     pub fn srid(&self) -> Option<i32> {
-        self.header.srid
+        let mut srid = self.bytes.get(5..).filter(|_| self.header.has_srid)?;
+        Some(self.header.read_count(&mut srid).ok()? as i32)
     }
 
     /// The vertices of a point (none if it is empty) or line; none for other kinds.
-    #[inline]
+    #[inline(always)]
     pub fn coords(&self) -> Coords<'a> {
-        let mut body = self.body;
+        match self.is_plain && self.kind() != Kind::Polygon {
+            true => self.only_sequence(),
+            false => Self::read_coords(*self),
+        }
+    }
+
+    fn read_coords(self) -> Coords<'a> {
+        let mut body = self.body();
         let coords = match self.kind() {
             Kind::Point => self.header.read_point(&mut body).ok(),
             Kind::LineString => self.header.read_sequence(&mut body).ok(),
@@ -134,9 +193,12 @@ impl<'a> Wkb<'a> {
     }
 
     /// Visits every coordinate sequence at any depth, in order.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_sequence(&self, mut visit: impl FnMut(Role, Coords<'a>)) {
-        let checked_by_parse = Self::read(&mut { self.bytes }, 0, &mut visit);
+        if self.is_plain {
+            return self.visit_only_sequence(visit);
+        }
+        let checked_by_parse = Self::check(self.bytes, &mut visit);
         debug_assert!(checked_by_parse.is_ok());
     }
 
@@ -158,21 +220,31 @@ impl<'a> Wkb<'a> {
     /// Whether there is no vertex at any depth.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.vertex_count() == 0
+        !self.is_plain && self.vertex_count() == 0
     }
 
     /// Whether this is little-endian ISO WKB throughout, as [`normalize`](super::normalize) writes.
+    #[inline]
     pub fn is_normalized(&self) -> bool {
+        self.is_plain || self.has_normal_headers()
+    }
+
+    fn has_normal_headers(self) -> bool {
         let [1, _, _, _, ewkb_flags, ..] = *self.bytes else {
             return false;
         };
         ewkb_flags == 0 && self.parts().all(|part| part.is_normalized())
     }
 
+    #[inline]
+    fn body(&self) -> &'a [u8] {
+        &self.bytes[self.header.len()..]
+    }
+
     /// The count that opens the body, and the bytes after it.
     #[inline]
     fn elements(&self, has_elements: bool) -> (usize, &'a [u8]) {
-        let mut input = self.body;
+        let mut input = self.body();
         let count = self.header.read_count(&mut input).ok();
         (count.filter(|_| has_elements).unwrap_or(0), input)
     }

@@ -1,5 +1,6 @@
 //! Writing little-endian ISO WKB.
 
+use super::coords::read_xy;
 use super::{Coords, Dimensions, Kind, Position, Wkb};
 use crate::{Bbox, Coord};
 
@@ -60,6 +61,9 @@ impl<'a> Writer<'a> {
 
     #[inline]
     pub fn point(&mut self, vertex: impl Into<Position>) {
+        if self.dimensions == Dimensions::Xy {
+            return self.out.extend_from_slice(&point_bytes(vertex.into().xy()));
+        }
         self.header(Kind::Point);
         self.vertex(vertex);
     }
@@ -80,13 +84,52 @@ impl<'a> Writer<'a> {
     /// A count and then the vertices, as given.
     #[inline]
     pub fn ring(&mut self, vertices: impl IntoIterator<Item: Into<Position>>) {
-        let place = self.reserve_count();
+        let (place, mut vertices) = (self.reserve_count(), vertices.into_iter());
         let mut count = 0;
+        if self.dimensions == Dimensions::Xy {
+            count = self.fill::<2>(&mut vertices, |Position { x, y, .. }| [x, y]);
+        }
         for vertex in vertices {
             self.vertex(vertex);
             count += 1;
         }
         self.set_count(place, count);
+    }
+
+    /// Writes as many vertices as there are sure to be, with one check for room, and counts them.
+    #[inline(always)]
+    fn fill<const N: usize>(
+        &mut self,
+        vertices: &mut impl Iterator<Item: Into<Position>>,
+        ordinates: impl Fn(Position) -> [f64; N],
+    ) -> usize {
+        let (start, count) = (self.out.len(), vertices.size_hint().0);
+        self.out.resize(start + 8 * N * count, 0);
+        let (room, _) = self.out[start..]
+            .as_chunks_mut::<8>()
+            .0
+            .as_chunks_mut::<N>();
+        for (room, vertex) in room.iter_mut().zip(vertices) {
+            *room = ordinates(vertex.into()).map(f64::to_le_bytes);
+        }
+        count
+    }
+
+    /// The vertices alone, each changed.
+    #[inline(always)]
+    fn changed(&mut self, coords: Coords<'_>, change: &mut impl FnMut(Position) -> Position) {
+        let Some(bytes) = coords.bytes_as(Dimensions::Xy) else {
+            return coords
+                .positions()
+                .for_each(|vertex| self.vertex(change(vertex)));
+        };
+        let vertices = &mut (bytes.as_chunks().0.iter()).map(|xy| change(read_xy(xy).into()));
+        match self.dimensions {
+            Dimensions::Xy => self.fill(vertices, |Position { x, y, .. }| [x, y]),
+            Dimensions::Xyz => self.fill(vertices, |Position { x, y, z, .. }| [x, y, z]),
+            Dimensions::Xym => self.fill(vertices, |Position { x, y, m, .. }| [x, y, m]),
+            Dimensions::Xyzm => self.fill(vertices, |Position { x, y, z, m }| [x, y, z, m]),
+        };
     }
 
     /// Opens a multi-geometry or collection; that many geometries must follow.
@@ -96,6 +139,7 @@ impl<'a> Writer<'a> {
         self.count(parts);
     }
 
+    #[inline]
     pub fn empty(&mut self, kind: Kind) {
         self.header(kind);
         match kind {
@@ -108,6 +152,7 @@ impl<'a> Writer<'a> {
     }
 
     /// A box as a polygon, clockwise from its lower left corner.
+    #[inline]
     pub fn rectangle(&mut self, bbox: &Bbox) {
         let Bbox {
             xmin,
@@ -115,17 +160,28 @@ impl<'a> Writer<'a> {
             xmax,
             ymax,
         } = *bbox;
-        self.polygon(1);
-        self.ring(
-            [
-                (xmin, ymin),
-                (xmin, ymax),
-                (xmax, ymax),
-                (xmax, ymin),
-                (xmin, ymin),
-            ]
-            .map(Coord::from),
-        );
+        let corners = [
+            [xmin, ymin],
+            [xmin, ymax],
+            [xmax, ymax],
+            [xmax, ymin],
+            [xmin, ymin],
+        ];
+        if self.dimensions != Dimensions::Xy {
+            self.polygon(1);
+            return self.ring(corners.map(Coord::from));
+        }
+        let mut bytes = [0; 93];
+        bytes[..13].copy_from_slice(&[1, 3, 0, 0, 0, 1, 0, 0, 0, 5, 0, 0, 0]);
+        for (room, ordinate) in bytes[13..]
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(corners.as_flattened())
+        {
+            *room = ordinate.to_le_bytes();
+        }
+        self.out.extend_from_slice(&bytes);
     }
 
     /// Copies a geometry in this writer's dimensions; ordinates that it lacks become NaN.
@@ -151,6 +207,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Like [`ring`](Self::ring), copying the bytes where their layout allows.
+    #[inline]
     pub fn sequence(&mut self, coords: &Coords<'_>) {
         match coords.bytes_as(self.dimensions) {
             Some(bytes) => {
@@ -203,30 +260,40 @@ impl<'a> Writer<'a> {
 }
 
 /// Appends a geometry in other dimensions, with each vertex changed.
+#[inline]
 pub fn map_vertices(
     geometry: &Wkb<'_>,
     dimensions: Dimensions,
     out: &mut Vec<u8>,
     change: &mut impl FnMut(Position) -> Position,
 ) {
-    let mut writer = Writer::new(out, dimensions);
-    match geometry.kind() {
-        Kind::Point => match geometry.coords().positions().next() {
-            Some(point) => writer.point(change(point)),
-            None => writer.empty(Kind::Point),
-        },
-        Kind::LineString => writer.line_string(geometry.coords().positions().map(change)),
-        Kind::Polygon => {
-            writer.polygon(geometry.rings().len());
-            for ring in geometry.rings() {
-                writer.ring(ring.positions().map(&mut *change));
-            }
-        }
-        kind => {
+    match super::point_xy(geometry.bytes()) {
+        Some(point) => Writer::new(out, dimensions).point(change(point.into())),
+        None => map_any(*geometry, dimensions, out, change),
+    }
+}
+
+fn map_any(
+    geometry: Wkb<'_>,
+    dimensions: Dimensions,
+    out: &mut Vec<u8>,
+    change: &mut impl FnMut(Position) -> Position,
+) {
+    let (mut writer, kind) = (Writer::new(out, dimensions), geometry.kind());
+    match kind {
+        Kind::Point if geometry.is_empty() => return writer.empty(kind),
+        Kind::Point | Kind::LineString => writer.header(kind),
+        Kind::Polygon => writer.polygon(geometry.rings().len()),
+        _ => {
             writer.collection(kind, geometry.parts().len());
-            for part in geometry.parts() {
-                map_vertices(&part, dimensions, out, change);
-            }
+            return (geometry.parts()).for_each(|part| map_any(part, dimensions, out, change));
         }
+    }
+    let path = (kind != Kind::Polygon).then(|| geometry.coords());
+    for path in path.into_iter().chain(geometry.rings()) {
+        if kind != Kind::Point {
+            writer.count(path.len());
+        }
+        writer.changed(path, change);
     }
 }

@@ -4,4 +4,4 @@ mod parse;
 mod write;
 
 pub use parse::{WktError, parse};
-pub use write::{write, write_number};
+pub use write::{write, write_number, write_pair};

@@ -1,17 +1,15 @@
 //! WKB to text.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use crate::wkb::{Coords, Dimensions, Kind, Wkb};
 
 /// Appends WKT as PostGIS spells it, with the shortest digits that read back exactly.
 pub fn write(wkb: &Wkb<'_>, out: &mut String) {
-    out.extend(
-        wkb.kind()
-            .name()
-            .chars()
-            .map(|letter| letter.to_ascii_uppercase()),
-    );
+    let start = out.len();
+    out.push_str(wkb.kind().name());
+    out[start..].make_ascii_uppercase();
     out.push_str(match wkb.dimensions() {
         Dimensions::Xy if has_elements(wkb) => "",
         Dimensions::Xy => " ",
@@ -23,7 +21,7 @@ pub fn write(wkb: &Wkb<'_>, out: &mut String) {
 }
 
 fn has_elements(wkb: &Wkb<'_>) -> bool {
-    wkb.coords().len() + wkb.rings().len() + wkb.parts().len() > 0
+    !wkb.coords().is_empty() || wkb.rings().len() + wkb.parts().len() > 0
 }
 
 fn write_body(wkb: &Wkb<'_>, dimensions: Dimensions, out: &mut String) {
@@ -41,10 +39,10 @@ fn write_body(wkb: &Wkb<'_>, dimensions: Dimensions, out: &mut String) {
 
 fn write_sequence(coords: Coords<'_>, dimensions: Dimensions, out: &mut String) {
     write_list(coords.positions(), out, |position, out| {
-        write_number(position.x, out);
+        write_pair([position.x, position.y], out);
         let z = dimensions.has_z().then_some(position.z);
         let m = dimensions.has_m().then_some(position.m);
-        for ordinate in [Some(position.y), z, m].into_iter().flatten() {
+        for ordinate in z.into_iter().chain(m) {
             out.push(' ');
             write_number(ordinate, out);
         }
@@ -66,16 +64,41 @@ fn write_list<T>(
     out.push(')');
 }
 
+/// Here zmij, which is several times faster than `Display`, writes no exponent.
+const ORDINARY: Range<f64> = 1e-4..1e15;
+
+fn ordinary_digits(value: f64, buffer: &mut zmij::Buffer) -> &str {
+    let digits = buffer.format_finite(value);
+    digits.strip_suffix(".0").unwrap_or(digits)
+}
+
+/// Appends two numbers as [`write_number`] does, with a space between them.
+#[inline]
+pub fn write_pair([x, y]: [f64; 2], out: &mut String) {
+    if ORDINARY.contains(&x.abs()) && ORDINARY.contains(&y.abs()) {
+        // Digits are slow to copy just after they were written, so both numbers are made first.
+        let (mut first, mut second) = (zmij::Buffer::new(), zmij::Buffer::new());
+        let (x, y) = (
+            ordinary_digits(x, &mut first),
+            ordinary_digits(y, &mut second),
+        );
+        out.push_str(x);
+        out.push(' ');
+        out.push_str(y);
+    } else {
+        write_number(x, out);
+        out.push(' ');
+        write_number(y, out);
+    }
+}
+
 /// Appends the shortest digits that read back exactly.
 pub fn write_number(value: f64, out: &mut String) {
     // Writing to a string cannot fail.
     let _ = match value.abs() {
         f64::INFINITY => out.write_str(if value > 0.0 { "Infinity" } else { "-Infinity" }),
-        // Several times faster, and in this range it writes no exponent.
-        1e-4..1e15 => {
-            let mut buffer = zmij::Buffer::new();
-            let digits = buffer.format_finite(value);
-            out.write_str(digits.strip_suffix(".0").unwrap_or(digits))
+        size if ORDINARY.contains(&size) => {
+            out.write_str(ordinary_digits(value, &mut zmij::Buffer::new()))
         }
         0.0 | 1e-8..1e-4 => write!(out, "{value}"),
         _ => write!(out, "{value:e}"),

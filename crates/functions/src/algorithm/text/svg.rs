@@ -1,7 +1,7 @@
 //! The attributes and path data of SVG, whose y runs downwards.
 
 use quadlake_geometry::wkb::{Coords, Kind, Wkb};
-use quadlake_geometry::wkt::write_number;
+use quadlake_geometry::wkt::{write_number, write_pair};
 
 pub(crate) fn write(geometry: &Wkb<'_>, out: &mut String) {
     let separator = match geometry.kind() {
@@ -34,9 +34,11 @@ pub(crate) fn write(geometry: &Wkb<'_>, out: &mut String) {
 
 fn write_path(path: Coords<'_>, count: usize, out: &mut String) {
     for (index, vertex) in path.iter().take(count).enumerate() {
-        out.push_str(["M ", " L ", " "][index.min(2)]);
-        write_number(vertex.x, out);
-        out.push(' ');
-        write_number(0.0 - vertex.y, out);
+        match index {
+            0 => out.push_str("M "),
+            1 => out.push_str(" L "),
+            _ => out.push(' '),
+        }
+        write_pair([vertex.x, 0.0 - vertex.y], out);
     }
 }

@@ -1,0 +1,254 @@
+//! Paths that are cut until they meet only at their ends.
+//!
+//! A crossing is rounded to a pair of floats, which bends both segments a little, so that they may
+//! cross others anew. Cutting therefore goes on until exact tests find nothing left to cut.
+
+use std::cmp::Ordering::Equal;
+
+use geo::Line;
+use quadlake_geometry::wkb::Role;
+use quadlake_geometry::{Coord, side};
+
+use crate::algorithm::cutting::position_along;
+use crate::algorithm::measure::{cross, dot};
+use crate::algorithm::segments::{Segment, Segments};
+use crate::framework::Outcome;
+
+/// Smaller ordinates become zero, as the products in an exact test would underflow.
+const MIN_ORDINATE: f64 = 1e-100;
+/// Real data takes fewer than ten.
+const MAX_ROUNDS: i32 = 64;
+
+/// For each of two operands, how many more times it winds around a path's left than its right.
+pub(crate) type Winding = [i32; 2];
+
+pub(crate) struct Linework {
+    pub segments: Segments,
+    /// By path.
+    pub windings: Vec<Winding>,
+    /// Whether crossings are rounded to whole numbers.
+    pub on_grid: bool,
+}
+
+struct Cut {
+    /// The first vertex of the segment.
+    start: usize,
+    point: Coord,
+    /// Whether the point may lie beside the segment.
+    bends: bool,
+}
+
+impl Linework {
+    pub fn with_capacity(vertices: usize) -> Self {
+        Self {
+            segments: Segments::with_capacity(vertices),
+            windings: Vec::new(),
+            on_grid: false,
+        }
+    }
+
+    pub fn add(&mut self, path: &[Coord], winding: Winding) {
+        (self.segments.vertices).extend(path.iter().copied().map(flushed));
+        self.end_path(winding);
+    }
+
+    fn end_path(&mut self, winding: Winding) {
+        self.segments.end_path(Role::Line);
+        self.windings.resize(self.segments.paths.len(), winding);
+    }
+
+    /// The pieces keep the order, the direction and the winding of their paths. Where paths run
+    /// together, each piece is one segment.
+    pub fn noded(mut self) -> Outcome<Self> {
+        self.segments.index();
+        let mut cuts = Vec::new();
+        (self.segments).pairs(|a, b| self.find_cuts(a, b, 0.0, &mut cuts));
+        for round in 0..MAX_ROUNDS {
+            if cuts.is_empty() {
+                return Ok(self);
+            }
+            let bent;
+            (self, bent) = self.split(&mut cuts);
+            // Ever farther vertices stand in for crossings, so that knots come undone.
+            let reach = 2f64.powi(round).sqrt();
+            let segments = &self.segments;
+            for a in bent {
+                segments.meeting(segments.bbox_of(a), |b| {
+                    let follows = a.start.abs_diff(b.start) == 1;
+                    if a != b && (!follows || segments.may_fold(a.start.min(b.start))) {
+                        self.find_cuts(a, b, reach, &mut cuts);
+                    }
+                });
+            }
+        }
+        Err("the edges cross too closely together to be told apart".into())
+    }
+
+    /// A vertex within `reach` roundings of a crossing stands in for it.
+    #[inline]
+    fn find_cuts(&self, a: Segment, b: Segment, reach: f64, cuts: &mut Vec<Cut>) {
+        let (first, second) = (self.segments.line(a), self.segments.line(b));
+        let sides = |line: Line, other: Line| {
+            [other.start, other.end].map(|end| match end == line.start || end == line.end {
+                true => Equal,
+                false => side(line.start, line.end, end),
+            })
+        };
+        let is_apart = |[start, end]: [_; 2]| start == end && start != Equal;
+        let of_b = sides(first, second);
+        if is_apart(of_b) {
+            return;
+        }
+        let of_a = sides(second, first);
+        if is_apart(of_a) {
+            return;
+        }
+        let mut cut = |point, bends| {
+            for (segment, line) in [(a, first), (b, second)] {
+                let (start, path) = (segment.start, &self.segments.paths[segment.path].vertices);
+                let (is_start, is_end) = (point == line.start, point == line.end);
+                if !(is_start && start == path.start || is_end && start + 2 == path.end) {
+                    let bends = bends && !is_start && !is_end;
+                    cuts.push(Cut {
+                        start,
+                        point,
+                        bends,
+                    });
+                }
+            }
+        };
+        if !of_a.contains(&Equal) && !of_b.contains(&Equal) {
+            return cut(self.crossing(a, b, reach), true);
+        }
+        for (line, sides, other) in [(first, of_a, b), (second, of_b, a)] {
+            for (end, side) in [line.start, line.end].into_iter().zip(sides) {
+                if side == Equal && self.segments.bbox_of(other).contains_point(end) {
+                    cut(end, false);
+                }
+            }
+        }
+    }
+
+    /// A point within rounding of both segments, however nearly parallel they are. It does not
+    /// depend on their order or direction.
+    fn crossing(&self, a: Segment, b: Segment, reach: f64) -> Coord {
+        let [first, second] = [a, b].map(|segment| {
+            let Line { start, end } = self.segments.line(segment);
+            match (start.x, start.y) < (end.x, end.y) {
+                true => Line::new(start, end),
+                false => Line::new(end, start),
+            }
+        });
+        let rank = |line: Line| {
+            (
+                dot(line.delta(), line.delta()),
+                line.start.x_y(),
+                line.end.y,
+            )
+        };
+        let (short, long) = match rank(first) < rank(second) {
+            true => (first, second),
+            false => (second, first),
+        };
+        let [before, after] =
+            [short.start, short.end].map(|end| cross(long.delta(), end - long.start).abs());
+        let point = match before + after {
+            0.0 => short.start,
+            whole => short.start + short.delta() * before / whole,
+        };
+        let both = (self.segments.bbox_of(a)).intersection(self.segments.bbox_of(b));
+        let round = |value: f64| if self.on_grid { value.round() } else { value };
+        let point = flushed(Coord {
+            x: round(point.x).max(both.xmin).min(both.xmax),
+            y: round(point.y).max(both.ymin).min(both.ymax),
+        });
+        let size = |point: Coord| point.x.abs().max(point.y.abs());
+        let rounding = match self.on_grid {
+            true => 0.75,
+            false => size(short.start).max(size(short.end)) * f64::EPSILON,
+        };
+        let mut nearest = (reach * rounding, point);
+        for end in [short.start, short.end, long.start, long.end] {
+            if size(end - point) < nearest.0 {
+                nearest = (size(end - point), end);
+            }
+        }
+        nearest.1
+    }
+
+    /// Makes the cuts, and gives the segments that they have bent.
+    fn split(&self, cuts: &mut Vec<Cut>) -> (Self, Vec<Segment>) {
+        let vertices = &self.segments.vertices;
+        let mut pieces = Self::with_capacity(vertices.len() + 2 * cuts.len());
+        pieces.on_grid = self.on_grid;
+        let mut bent = Vec::new();
+        cuts.sort_unstable_by_key(|cut| cut.start);
+        let mut by_segment = cuts.chunk_by_mut(|a, b| a.start == b.start).peekable();
+        for (path, &winding) in self.segments.paths.iter().zip(&self.windings) {
+            let (mut next, end) = (path.vertices.start + 1, path.vertices.end);
+            pieces.segments.vertices.push(vertices[next - 1]);
+            let mut is_fresh = true;
+            while let Some(cuts) = by_segment.next_if(|cuts| cuts[0].start < end) {
+                let start = cuts[0].start;
+                pieces.segments.vertices.extend(&vertices[next..=start]);
+                is_fresh &= next > start;
+                let line = Line::new(vertices[start], vertices[start + 1]);
+                sort_along(line, cuts);
+                let bends = cuts.iter().any(|cut| cut.bends);
+                let stops = cuts.iter().map(|cut| (cut.point, true));
+                for (point, is_node) in stops.chain([(line.end, false)]) {
+                    let last = pieces.segments.vertices.len() - 1;
+                    if pieces.segments.vertices[last] != point {
+                        let path = pieces.windings.len();
+                        bent.extend(bends.then_some(Segment { path, start: last }));
+                        pieces.segments.vertices.push(point);
+                        is_fresh = false;
+                    }
+                    if is_node && !is_fresh {
+                        pieces.end_path(winding);
+                        pieces.segments.vertices.push(point);
+                        is_fresh = true;
+                    }
+                }
+                next = start + 2;
+            }
+            // Nothing may be left of the path. One that is a point stays, to cut bent segments.
+            if is_fresh && next == end {
+                pieces.segments.vertices.pop();
+            }
+            pieces.segments.vertices.extend(&vertices[next..end]);
+            pieces.end_path(winding);
+        }
+        cuts.clear();
+        pieces.segments.index();
+        (pieces, bent)
+    }
+}
+
+fn sort_along(line: Line, cuts: &mut [Cut]) {
+    let (along, delta) = (position_along(line), line.delta());
+    // Points that are level along one axis differ along the other.
+    let aside = |point: Coord| match delta.x.abs() >= delta.y.abs() {
+        true => point.y * delta.y.signum(),
+        false => point.x * delta.x.signum(),
+    };
+    cuts.sort_unstable_by(|a, b| {
+        let order = along(a.point).total_cmp(&along(b.point));
+        order.then_with(|| aside(a.point).total_cmp(&aside(b.point)))
+    });
+}
+
+#[inline]
+fn flushed(point: Coord) -> Coord {
+    let flush = |value: f64| {
+        if value.abs() < MIN_ORDINATE {
+            0.0
+        } else {
+            value
+        }
+    };
+    Coord {
+        x: flush(point.x),
+        y: flush(point.y),
+    }
+}
