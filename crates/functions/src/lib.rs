@@ -9,6 +9,7 @@ mod algorithm;
 mod families;
 mod framework;
 mod planning;
+mod rasters;
 #[cfg(test)]
 mod tests;
 
@@ -19,13 +20,15 @@ use datafusion::execution::SessionStateBuilder;
 pub use algorithm::envelope::write_envelope;
 pub use algorithm::globe::reach::Reach;
 pub use planning::{GeometryTypes, Metres, metres_between, resolve_types, within_reach};
+pub use quadlake_raster::field::{is_raster, raster_type_name};
 
 /// The names of the spatial functions, as PostGIS spells them.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     let scalars = families::ALL.iter().flat_map(|family| family.functions);
     let aggregates = aggregates::ALL
         .iter()
-        .map(|aggregate| aggregate.declaration.name);
+        .map(|aggregate| aggregate.declaration.name)
+        .chain(rasters::aggregates::ALL.map(|aggregate| aggregate.declaration.name));
     scalars
         .map(|function| function.declaration.name)
         .chain(aggregates)
@@ -45,7 +48,10 @@ pub fn register(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder
         .aggregate_functions()
         .get_or_insert_default()
-        .extend(aggregates::ALL.iter().map(|aggregate| aggregate.udaf()));
+        .extend(
+            (aggregates::ALL.iter().map(|aggregate| aggregate.udaf()))
+                .chain(rasters::aggregates::ALL.map(|aggregate| aggregate.udaf())),
+        );
     // It goes first, because the casts that type coercion adds drop a field's metadata.
     let analyzer = builder.analyzer().get_or_insert_default();
     analyzer.rules.insert(0, Arc::new(planning::ResolveTypes));

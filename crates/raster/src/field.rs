@@ -31,8 +31,9 @@ pub fn as_footprint(field: &Field) -> Field {
 }
 
 /// As `describe` shows a raster column, such as `raster(EPSG:4326)`.
-pub fn type_name(field: &Field) -> Result<String, FieldError> {
-    Ok(raster_crs(field)?.map_or("raster".into(), |crs| format!("raster({crs})")))
+pub fn raster_type_name(field: &Field) -> Option<String> {
+    let crs = is_raster(field).then(|| raster_crs(field).ok())??;
+    Some(crs.map_or("raster".into(), |crs| format!("raster({crs})")))
 }
 
 fn with_extension(mut field: Field, name: &str) -> Field {

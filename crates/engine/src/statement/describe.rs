@@ -13,7 +13,8 @@ pub(super) fn columns(schema: &Schema) -> Result<LogicalPlan> {
     for field in client_schema(schema).fields() {
         let data_type = match GeometryType::from_field(field).map_err(ArrowError::from)? {
             Some(geometry) => geometry.to_string(),
-            None => field.data_type().to_string(),
+            None => (quadlake_functions::raster_type_name(field))
+                .unwrap_or_else(|| field.data_type().to_string()),
         };
         rows.push(vec![lit(field.name()), lit(data_type)]);
     }

@@ -105,7 +105,7 @@ pub(crate) static REPROJECT: Function = Function {
 };
 
 /// The kernel of a function that planning puts another in the place of.
-pub(super) fn in_planning(_: &Rows) -> Outcome<ArrayRef> {
+pub(crate) fn in_planning(_: &Rows) -> Outcome<ArrayRef> {
     Err("it is answered in planning, and cannot be run".into())
 }
 

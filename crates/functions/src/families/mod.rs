@@ -26,7 +26,7 @@ pub(crate) mod vertices;
 
 use crate::framework::Family;
 
-pub(crate) static ALL: [&Family; 22] = [
+pub(crate) static ALL: [&Family; 24] = [
     &constructors::FAMILY,
     &grids::FAMILY,
     &encodings::FAMILY,
@@ -49,4 +49,6 @@ pub(crate) static ALL: [&Family; 22] = [
     &generalization::FAMILY,
     &overlay::FAMILY,
     &linear::FAMILY,
+    &crate::rasters::pixels::FAMILY,
+    &crate::rasters::accessors::FAMILY,
 ];

@@ -9,6 +9,7 @@ use datafusion::common::{
 };
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::{Edges, GeometryType};
+use quadlake_raster::field::{as_footprint, is_raster, raster_field};
 
 use super::Outcome;
 use crate::algorithm::projection::check_degrees;
@@ -42,6 +43,8 @@ pub(crate) struct Declaration {
 pub(crate) enum Parameter {
     /// A geometry; WKB and WKT are turned into one in planning.
     Geometry,
+    /// A tile.
+    Raster,
     Binary,
     Text,
     Double,
@@ -63,6 +66,16 @@ pub(crate) enum Returns {
     Retyped(fn(GeometryType) -> Outcome<GeometryType>),
     /// A list of what [`Self::Geometry`] describes.
     Geometries,
+    /// A tile in the CRS of the first argument, unless an SRID is given.
+    Raster,
+    /// A tile in the CRS of this EPSG code.
+    RasterIn(u32),
+    /// Any other type, after its name in the reference.
+    Other(
+        #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference"))]
+        &'static str,
+        fn() -> DataType,
+    ),
     Binary,
     Text,
     Double,
@@ -76,7 +89,7 @@ impl Parameter {
     /// The type that kernels see.
     pub fn data_type(self) -> DataType {
         match self {
-            Self::Geometry | Self::Binary => DataType::BinaryView,
+            Self::Geometry | Self::Raster | Self::Binary => DataType::BinaryView,
             Self::Text | Self::Style => DataType::Utf8View,
             Self::Double => DataType::Float64,
             Self::Integer | Self::Srid => DataType::Int64,
@@ -88,7 +101,9 @@ impl Parameter {
         let accepted = match self {
             _ if given.is_null() => true,
             // These stay as they are: a cast would hide a field's CRS, or that a value is constant.
-            Self::Geometry | Self::Binary if given.is_binary() => return Some(given.clone()),
+            Self::Geometry | Self::Raster | Self::Binary if given.is_binary() => {
+                return Some(given.clone());
+            }
             Self::Text | Self::Style | Self::Srid if given.is_string() => {
                 return Some(given.clone());
             }
@@ -97,7 +112,7 @@ impl Parameter {
             Self::Double => given.is_numeric(),
             Self::Integer | Self::Style | Self::Srid => given.is_integer(),
             Self::Boolean => *given == DataType::Boolean,
-            Self::Binary | Self::Text => false,
+            Self::Raster | Self::Binary | Self::Text => false,
         };
         accepted.then(|| self.data_type())
     }
@@ -105,6 +120,7 @@ impl Parameter {
     fn type_name(self) -> &'static str {
         match self {
             Self::Geometry => "geometry",
+            Self::Raster => "raster",
             Self::Binary => "binary",
             Self::Text | Self::Style => "text",
             Self::Double => "double",
@@ -120,6 +136,8 @@ impl Returns {
             Self::Geometry | Self::GeometryOf(_) | Self::Retyped(_) | Self::Binary => {
                 DataType::BinaryView
             }
+            Self::Raster | Self::RasterIn(_) => DataType::BinaryView,
+            Self::Other(_, data_type) => data_type(),
             Self::Geometries => DataType::new_list(DataType::BinaryView, true),
             Self::TextOrBoolean(count) if count == argument_count => DataType::Boolean,
             Self::Text | Self::TextOrBoolean(_) => DataType::Utf8View,
@@ -189,6 +207,11 @@ impl Declaration {
                 let item = geometry.to_field(Field::LIST_FIELD_DEFAULT_NAME, DataType::BinaryView);
                 Field::new_list(self.name, item, true)
             }
+            Ok(Some(GeometryType { crs, .. }))
+                if matches!(self.returns, Returns::Raster | Returns::RasterIn(_)) =>
+            {
+                raster_field(self.name, crs, DataType::BinaryView)
+            }
             Ok(Some(geometry)) => geometry.to_field(self.name, DataType::BinaryView),
             Ok(None) => Field::new(self.name, self.returns.data_type(fields.len()), true),
             Err(error) => return Err(self.planning_error(error)),
@@ -201,8 +224,14 @@ impl Declaration {
         fields: &[FieldRef],
         constants: &[Option<&ScalarValue>],
     ) -> Outcome<Option<GeometryType>> {
+        let mut fields = fields;
         let mut result = match self.returns {
             Returns::Geometry | Returns::Geometries => GeometryType::default(),
+            Returns::Raster => {
+                fields = fields.get(..1).unwrap_or_default();
+                GeometryType::default()
+            }
+            Returns::RasterIn(code) => geometry_type(code.into())?,
             Returns::Retyped(retype) => {
                 let common = common_type(fields.iter().map(AsRef::as_ref))?;
                 return retype(common.unwrap_or_default()).map(Some);
@@ -210,7 +239,7 @@ impl Declaration {
             Returns::GeometryOf(type_of) => type_of(constants)?,
             _ => return Ok(None),
         };
-        if let Some(common) = common_type(fields.iter().map(AsRef::as_ref))? {
+        if let Some(common) = common_place(fields)? {
             result = result.unify(&common)?;
         }
         for (kind, constant) in self.kinds().zip(constants) {
@@ -223,8 +252,7 @@ impl Declaration {
 
     /// Refuses arguments whose CRSs differ, or whose edges the function would misread.
     pub fn check(&self, fields: &[FieldRef]) -> Result<()> {
-        let common = common_type(fields.iter().map(AsRef::as_ref))
-            .map_err(|error| self.planning_error(error))?;
+        let common = common_place(fields).map_err(|error| self.planning_error(error))?;
         match common {
             Some(GeometryType { edges, .. }) if self.planar && edges != Edges::Planar => Err(self
                 .planning_error(format!(
@@ -261,6 +289,16 @@ pub(crate) fn common_type<'a>(
         }
     }
     Ok(common)
+}
+
+/// Like [`common_type`], with a raster taken for its footprint.
+fn common_place(fields: &[FieldRef]) -> Outcome<Option<GeometryType>> {
+    if !fields.iter().any(|field| is_raster(field)) {
+        return common_type(fields.iter().map(AsRef::as_ref));
+    }
+    common_type(&Vec::from_iter(
+        fields.iter().map(|field| as_footprint(field)),
+    ))
 }
 
 /// A planar geometry with this SRID. As in PostGIS, 0 and below mean an unknown CRS.

@@ -66,6 +66,15 @@ fn argument(rng: &mut StdRng, parameter: Parameter) -> ScalarValue {
             write_shape(rng, kind, odd_share, &mut Writer::new(&mut wkb, dimensions));
             ScalarValue::BinaryView(Some(wkb))
         }
+        Parameter::Raster => {
+            let mut tile = Vec::new();
+            crate::rasters::pixels::example().encode(None, &mut tile);
+            let place = rng.random_range(0..2 * tile.len());
+            if let Some(byte) = tile.get_mut(place) {
+                *byte = rng.random();
+            }
+            ScalarValue::BinaryView(Some(tile))
+        }
         Parameter::Text | Parameter::Style => TEXTS[rng.random_range(0..TEXTS.len())].into(),
         Parameter::Double => number(rng, 0.3).into(),
         Parameter::Integer | Parameter::Srid => (number(rng, 0.3) as i64).saturating_mul(2).into(),

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
 use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use quadlake_geometry::field::is_geometry;
+use quadlake_raster::field::is_raster;
 
+use super::advice::mending_transform;
 use crate::families::crs::KNOWN_SRID;
 use crate::families::encodings::{FROM_TEXT, FROM_WKB};
 use crate::framework::{Declaration, Function, Parameter};
@@ -34,12 +36,21 @@ pub(super) fn resolve(
             Parameter::Srid => make_constant(argument, declaration)?,
             _ => false,
         };
-        if matches!(kind, Parameter::Geometry | Parameter::Binary) {
+        if matches!(
+            kind,
+            Parameter::Geometry | Parameter::Raster | Parameter::Binary
+        ) {
             fields.data.push(argument.to_field(schema)?.1);
         }
     }
-    declaration.check(&fields.data)?;
-    Ok(fields)
+    match declaration.check(&fields.data) {
+        Err(DataFusionError::Plan(cause))
+            if let Some(call) = mending_transform(arguments, schema) =>
+        {
+            plan_err!("{cause}; use {call}")
+        }
+        checked => checked.map(|()| fields),
+    }
 }
 
 /// Whether a field holds geometry as kernels read it.
@@ -60,6 +71,12 @@ pub(super) fn make_geometry(expr: &mut Expr, schema: &DFSchema) -> Result<bool> 
     };
     let reader = match is_text {
         _ if is_ready(&field) => return Ok(false),
+        _ if is_raster(&field) => {
+            return plan_err!(
+                "{} is a raster, not a geometry; use the tile's geometry column",
+                field.name()
+            );
+        }
         true => &FROM_TEXT,
         false => &FROM_WKB,
     };
@@ -87,9 +104,11 @@ fn type_placeholder(expr: &mut Expr, kind: Parameter) -> bool {
 
 /// Turns an SRID into a literal, as it is part of the result's type.
 fn make_constant(srid: &mut Expr, declaration: &Declaration) -> Result<bool> {
+    let is_known =
+        |function| function == &KNOWN_SRID || crate::rasters::planning::KNOWN.contains(&function);
     let constant = match &*srid {
         Expr::Literal(..) => return Ok(false),
-        Expr::ScalarFunction(call) if Function::of(&call.func) == Some(&KNOWN_SRID) => {
+        Expr::ScalarFunction(call) if Function::of(&call.func).is_some_and(is_known) => {
             Ok(call.args[1].clone())
         }
         other => ExprSimplifier::new(SimplifyContext::default()).simplify(other.clone()),

@@ -21,6 +21,7 @@ use crate::aggregates::Aggregate;
 use crate::families::encodings::FROM_WKB;
 use crate::families::globe::{GEOGRAPHY, GEOMETRY};
 use crate::framework::{Function, common_type};
+use crate::rasters::{self, aggregates::ZonalAggregate};
 
 pub(super) fn resolve(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let schema = match (&node, node.inputs().as_slice()) {
@@ -47,10 +48,17 @@ pub(super) fn resolve(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
 }
 
 fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    let resolve_aggregate = |udaf, arguments: &mut [Expr]| match Aggregate::of(udaf) {
-        Some(aggregate) => arguments::resolve(&aggregate.declaration, arguments, schema)
-            .map(|fields| fields.transformed),
-        None => Ok(false),
+    if let Some(labelled) = rasters::planning::labelled(&expr, schema)? {
+        return Ok(Transformed::yes(labelled));
+    }
+    let resolve_aggregate = |udaf, arguments: &mut [Expr]| {
+        let of_geometries = Aggregate::of(udaf).map(|aggregate| &aggregate.declaration);
+        match of_geometries.or_else(|| ZonalAggregate::declaration_of(udaf)) {
+            Some(declaration) => {
+                Ok(arguments::resolve(declaration, arguments, schema)?.transformed)
+            }
+            None => Result::<_>::Ok(false),
+        }
     };
     let changed = match &mut expr {
         Expr::ScalarFunction(ScalarFunction { func, args }) => match Function::of(func) {
@@ -127,6 +135,8 @@ fn simplify(
     Ok(if is_identity {
         Some(std::mem::take(&mut arguments[0]))
     } else if let Some(call) = with_crs(function, arguments, fields)? {
+        Some(call)
+    } else if let Some(call) = rasters::planning::with_crs(function, arguments, fields)? {
         Some(call)
     } else {
         fuse(function, arguments)

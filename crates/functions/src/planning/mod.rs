@@ -3,6 +3,7 @@
 //! After it, the geometry arguments of a spatial function are `BinaryView` geometries with one CRS,
 //! and every column that holds geometry says so in its field.
 
+mod advice;
 mod arguments;
 mod expressions;
 mod fusion;
@@ -20,6 +21,7 @@ use datafusion::optimizer::AnalyzerRule;
 
 use crate::families::crs::REPROJECT;
 use crate::framework::Function;
+use crate::rasters;
 
 pub(crate) use metres::IndexMetres;
 pub use metres::{Metres, metres_between, within_reach};
@@ -34,6 +36,9 @@ pub(crate) static HELPERS: &[&Function] = &[
     &REPROJECT,
     &metres::REACH,
     &label::LABEL,
+    &rasters::planning::LABEL,
+    rasters::planning::KNOWN[0],
+    rasters::planning::KNOWN[1],
     &fusion::LINE_LENGTH,
     &fusion::HULL_AREA,
 ];

@@ -100,6 +100,7 @@ fn column_types(inputs: &[&Arc<LogicalPlan>]) -> Result<Types> {
 }
 
 fn unify_union(union: Union) -> Result<Transformed<LogicalPlan>> {
+    crate::rasters::planning::check_union(&union)?;
     let mut fields = union.inputs.iter().flat_map(|i| i.schema().fields());
     if !fields.any(|field| is_geometry(field)) {
         return Ok(Transformed::no(LogicalPlan::Union(union)));

@@ -4,6 +4,7 @@ mod aggregates;
 mod overlay;
 mod parameters;
 mod postgis;
+mod rasters;
 mod reference;
 mod types;
 mod valid_results;

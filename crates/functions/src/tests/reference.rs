@@ -15,7 +15,12 @@ fn sections() -> Vec<(&'static str, Vec<&'static Declaration>)> {
         (family.title, declarations.collect())
     });
     let aggregates = aggregates::ALL.iter().map(|a| &a.declaration).collect();
-    scalars.chain([("Aggregates", aggregates)]).collect()
+    let zonal = crate::rasters::aggregates::ALL
+        .map(|a| &a.declaration)
+        .into();
+    scalars
+        .chain([("Raster aggregates", zonal), ("Aggregates", aggregates)])
+        .collect()
 }
 
 fn page() -> Result<String, std::fmt::Error> {
@@ -45,6 +50,8 @@ fn write_entry(declaration: &Declaration, page: &mut String) -> std::fmt::Result
         Returns::Geometry | Returns::GeometryOf(_) | Returns::Retyped(_) => "geometry",
         Returns::Geometries => "list of geometry",
         Returns::TextOrBoolean(_) => "text or boolean",
+        Returns::Raster | Returns::RasterIn(_) => "raster",
+        Returns::Other(name, _) => name,
         Returns::Binary => "binary",
         Returns::Text => "text",
         Returns::Double => "double",

@@ -15,6 +15,7 @@ use quadlake_formats::{
 use quadlake_geometry::field::is_geometry;
 use quadlake_ingest::{read_options, with_max_errors};
 use quadlake_rpc::open_url;
+use quadlake_rpc::v1::LoadOptions;
 
 use super::file_flags::InputFlags;
 use super::layout_flags::LayoutFlags;
@@ -46,7 +47,10 @@ impl Convert {
         let rejects = self.input.rejects_file(&self.output.to_string_lossy())?;
         let options = ReadOptions {
             rejects: rejects.as_ref().map(|file| file.rejects.clone()),
-            ..read_options(&self.input.options())?
+            ..read_options(&LoadOptions {
+                max_errors: self.layout.max_errors(),
+                ..self.input.options()
+            })?
         };
         let progress = Progress::start("Reading");
         let dataset = open_files(&self.inputs, &options).await?;

@@ -8,7 +8,7 @@ use chrono::DateTime;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::GeometryType;
 use quadlake_layout::lossy::max_error;
-use quadlake_raster::field::is_raster;
+use quadlake_raster::field::raster_type_name;
 use quadlake_rpc::v1;
 
 use crate::output::{count, number, printable, size, table};
@@ -91,8 +91,7 @@ pub(super) async fn find_table(connection: &Connection, name: &str) -> Result<St
 fn type_name(field: &Field) -> Result<String> {
     Ok(match GeometryType::from_field(field)? {
         Some(geometry) => geometry.to_string(),
-        None if is_raster(field) => quadlake_raster::field::type_name(field)?,
-        None => field.data_type().to_string(),
+        None => raster_type_name(field).unwrap_or_else(|| field.data_type().to_string()),
     })
 }
 

@@ -10,7 +10,7 @@ use quadlake_query::creates_table;
 use quadlake_rpc::Channel;
 
 use crate::flight_sql::Rows;
-use crate::output::{Progress, ResultTable, count, export_result};
+use crate::output::{Progress, ResultTable, count, export_geotiff, export_result, is_geotiff};
 use crate::services::Connection;
 use crate::settings::Settings;
 use crate::signals::interruptible;
@@ -28,7 +28,7 @@ pub struct Sql {
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Format>,
 
-    /// Write the result to this .parquet, .gpkg, .fgb, .geojson, .geojsonl, .arrow, .csv or .json file
+    /// Write the result to this .parquet, .gpkg, .fgb, .geojson, .geojsonl, .arrow, .csv, .json or .tif file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -54,7 +54,8 @@ impl Sql {
         if self.color.is_some() && picture.is_none() {
             bail!("--color is for pictures: --output must end in .png or .svg");
         }
-        let format = if picture.is_some() {
+        let is_raster = self.format.is_none() && self.output.as_deref().is_some_and(is_geotiff);
+        let format = if picture.is_some() || is_raster {
             None
         } else {
             self.file_format()?
@@ -90,6 +91,7 @@ impl Sql {
                 Some(path) if picture.is_some() => {
                     picture::draw_result(&service, sql, self.color.as_deref(), path).await
                 }
+                Some(path) if is_raster => interruptible(export_geotiff(&service, sql, path)).await,
                 Some(path) => interruptible(save(&service, sql, format, path, settings)).await,
                 None => print(&service, sql, self.text_format()).await,
             };

@@ -3,10 +3,12 @@
 mod export;
 mod progress;
 mod table;
+mod tiles;
 
 pub use export::{export_layout, export_result};
 pub use progress::Progress;
 pub use table::{ResultTable, printable, table};
+pub use tiles::{Tiles, export_geotiff, is_geotiff};
 
 /// `1234567` as "1,234,567".
 pub fn number(value: u64) -> String {

@@ -63,7 +63,7 @@ impl<W: Write> ResultTable<W> {
         if self.on_terminal {
             rows = rows.min((MAX_ROWS_ON_TERMINAL - self.shown) as usize);
         }
-        let columns = quadlake_formats::as_text(&batch.slice(0, rows))?;
+        let columns = quadlake_formats::as_text(&super::tiles::described(batch.slice(0, rows))?)?;
         let mut columns: Vec<_> = columns.iter().map(|column| column.iter()).collect();
         for _ in 0..rows {
             if self.pending.row_count() == ROWS_PER_TABLE {

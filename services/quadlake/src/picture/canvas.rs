@@ -142,7 +142,18 @@ impl Canvas {
             self.flush(&mut paths, &styles, PATH_LEN);
         }
         self.flush(&mut paths, &styles, 0);
+        self.swatch(label, colour, opacity, outline);
+    }
 
+    /// Where a box of the map lies in the picture.
+    pub fn frame(&self, bbox: &Bbox) -> Bbox {
+        let x = |x: f64| MARGIN + (x - self.corner.x) * self.scale.x;
+        let y = |y: f64| MARGIN + (self.corner.y - y) * self.scale.y;
+        Bbox::new(x(bbox.xmin), y(bbox.ymax), x(bbox.xmax), y(bbox.ymin))
+    }
+
+    /// Adds a line to the legend.
+    pub fn swatch(&mut self, label: &str, colour: &str, opacity: f64, outline: &str) {
         let (x, y) = self.legend_place();
         let _ = writeln!(
             self.legend,

@@ -11,7 +11,7 @@ use arrow::util::display::ArrayFormatter;
 use super::canvas::short;
 
 /// From the viridis scale, which also reads in grey and with colour blindness.
-const RAMP: [&str; 6] = [
+pub(super) const RAMP: [&str; 6] = [
     "#fde725", "#7ad151", "#22a884", "#2a788e", "#414487", "#440154",
 ];
 /// Paul Tol's muted scheme.

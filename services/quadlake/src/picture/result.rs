@@ -8,17 +8,20 @@ use arrow::compute::take;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::{GeometryType, WkbArray, is_geometry};
 use quadlake_geometry::wkb::Wkb;
+use quadlake_raster::field::is_raster;
 use quadlake_rpc::Channel;
 
 use super::colours::{Class, DISTINCT, classify};
+use super::raster::draw_tiles;
 use super::{Canvas, Paint, save};
 use crate::flight_sql::Rows;
-use crate::output::{Progress, count};
+use crate::output::{Progress, Tiles, count};
 
 /// All rows are held until their extent is known.
 const MAX_BYTES: usize = 512 << 20;
 
-/// Draws the first geometry column, coloured by the column `colour_by` if that is given.
+/// Draws the first geometry column, coloured by the column `colour_by` if that is given. If it is
+/// not, a raster column comes before geometry.
 pub async fn draw_result(
     service: &Channel,
     sql: &str,
@@ -28,6 +31,11 @@ pub async fn draw_result(
     let progress = Progress::start("Running");
     let mut rows = Rows::of(service, sql).await?;
     let fields = rows.schema.fields().clone();
+    if colour_by.is_none() && fields.iter().any(|field| is_raster(field)) {
+        let tiles = Tiles::of(rows, &progress).await?;
+        drop(progress);
+        return draw_tiles(&tiles, path);
+    }
     let column = fields
         .iter()
         .position(|field| is_geometry(field))

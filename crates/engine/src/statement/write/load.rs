@@ -71,9 +71,12 @@ impl Load {
         if given != wanted {
             return plan_err!("the INSERT has {given} values for each row, but {wanted} columns");
         }
-        // Geometry stays as it is: the ingest service checks its CRS, and reads WKT.
+        // Geometry and rasters stay as they are: the ingest service checks their CRS, and reads WKT.
         let field = |(given, wanted): (&FieldRef, &FieldRef)| {
-            let is_open = is_geometry(given) || is_geometry(wanted) || wanted.data_type().is_null();
+            let is_open = is_geometry(given)
+                || is_geometry(wanted)
+                || quadlake_functions::is_raster(given)
+                || wanted.data_type().is_null();
             let typed = Field::clone(if is_open { given } else { wanted });
             typed.with_name(wanted.name()).with_nullable(true)
         };
