@@ -16,7 +16,7 @@ use crate::framework::Outcome;
 
 /// Smaller ordinates become zero, as the products in an exact test would underflow.
 const MIN_ORDINATE: f64 = 1e-100;
-/// Real data takes fewer than ten.
+/// The worst tangles in the tests take about ten.
 const MAX_ROUNDS: i32 = 64;
 
 /// For each of two operands, how many more times it winds around a path's left than its right.
@@ -84,7 +84,8 @@ impl Linework {
         Err("the edges cross too closely together to be told apart".into())
     }
 
-    /// A vertex within `reach` roundings of a crossing stands in for it.
+    /// Of two segments that cross, an end within `reach` roundings of the other stands in for the
+    /// crossing. New vertices would only braid lines that nearly coincide ever more finely.
     #[inline]
     fn find_cuts(&self, a: Segment, b: Segment, reach: f64, cuts: &mut Vec<Cut>) {
         let (first, second) = (self.segments.line(a), self.segments.line(b));
@@ -118,7 +119,20 @@ impl Linework {
             }
         };
         if !of_a.contains(&Equal) && !of_b.contains(&Equal) {
-            return cut(self.crossing(a, b, reach), true);
+            let ends = [
+                (first.start, second),
+                (first.end, second),
+                (second.start, first),
+                (second.end, first),
+            ];
+            let mut near = (ends.into_iter())
+                .filter(|&(end, line)| reach > 0.0 && self.is_beside(end, line, reach));
+            cut(
+                near.next()
+                    .map_or_else(|| self.crossing(a, b), |(end, _)| end),
+                true,
+            );
+            return near.for_each(|(end, _)| cut(end, true));
         }
         for (line, sides, other) in [(first, of_a, b), (second, of_b, a)] {
             for (end, side) in [line.start, line.end].into_iter().zip(sides) {
@@ -131,7 +145,7 @@ impl Linework {
 
     /// A point within rounding of both segments, however nearly parallel they are. It does not
     /// depend on their order or direction.
-    fn crossing(&self, a: Segment, b: Segment, reach: f64) -> Coord {
+    fn crossing(&self, a: Segment, b: Segment) -> Coord {
         let [first, second] = [a, b].map(|segment| {
             let Line { start, end } = self.segments.line(segment);
             match (start.x, start.y) < (end.x, end.y) {
@@ -158,22 +172,25 @@ impl Linework {
         };
         let both = (self.segments.bbox_of(a)).intersection(self.segments.bbox_of(b));
         let round = |value: f64| if self.on_grid { value.round() } else { value };
-        let point = flushed(Coord {
+        flushed(Coord {
             x: round(point.x).max(both.xmin).min(both.xmax),
             y: round(point.y).max(both.ymin).min(both.ymax),
-        });
-        let size = |point: Coord| point.x.abs().max(point.y.abs());
-        let rounding = match self.on_grid {
-            true => 0.75,
-            false => size(short.start).max(size(short.end)) * f64::EPSILON,
+        })
+    }
+
+    /// Whether a point is within `reach` roundings of a segment, and would cut it into shorter ones.
+    fn is_beside(&self, point: Coord, line: Line, reach: f64) -> bool {
+        let Line { start, end } = line;
+        let rounding = |a: f64, b: f64| match self.on_grid {
+            true => 0.5,
+            false => a.abs().max(b.abs()) * f64::EPSILON,
         };
-        let mut nearest = (reach * rounding, point);
-        for end in [short.start, short.end, long.start, long.end] {
-            if size(end - point) < nearest.0 {
-                nearest = (size(end - point), end);
-            }
-        }
-        nearest.1
+        let slack =
+            line.dx().abs() * rounding(start.y, end.y) + line.dy().abs() * rounding(start.x, end.x);
+        cross(line.delta(), point - start).abs() <= reach * slack
+            && [(start, end), (end, start)]
+                .into_iter()
+                .all(|(a, b)| dot(point - a, (point - b) + (a - b)) < 0.0)
     }
 
     /// Makes the cuts, and gives the segments that they have bent.
@@ -195,7 +212,15 @@ impl Linework {
                 let line = Line::new(vertices[start], vertices[start + 1]);
                 sort_along(line, cuts);
                 let bends = cuts.iter().any(|cut| cut.bends);
-                let stops = cuts.iter().map(|cut| (cut.point, true));
+                // In a knot, a piece as long as the segment could bring it back. That cut can wait.
+                let (mut before, whole) = (line.start, dot(line.delta(), line.delta()));
+                let stops = cuts.iter().filter_map(|&Cut { point, bends, .. }| {
+                    let waits = bends
+                        && before != line.start
+                        && dot(point - before, point - before) >= whole;
+                    before = if waits { before } else { point };
+                    (!waits).then_some((point, true))
+                });
                 for (point, is_node) in stops.chain([(line.end, false)]) {
                     let last = pieces.segments.vertices.len() - 1;
                     if pieces.segments.vertices[last] != point {
