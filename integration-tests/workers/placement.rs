@@ -125,3 +125,30 @@ async fn a_worker_on_another_warehouse_fails_the_query() {
     node.run(&["sql", SUM])
         .fails_with(&[".parquet", "not found"]);
 }
+
+#[test]
+fn a_layout_marks_what_workers_read() {
+    let lake = skewed_lake();
+    let cluster = Cluster::start(&lake, 2);
+    let sql = format!("{SUM} WHERE ST_Intersects(geometry, ST_MakeEnvelope(0, 0, 60, 60))");
+    let explained = cluster
+        .node
+        .run(&["sql", &format!("EXPLAIN ANALYZE {sql}")]);
+    assert!(explained.success().contains("Stage "));
+
+    let targets: [&dyn Target; 2] = [&lake, &cluster.node];
+    let [alone, shared] = targets.map(|target| {
+        let output = lake.path("layout.svg");
+        let arguments = [
+            "layout",
+            "points",
+            &sql,
+            "--output",
+            output.to_str().unwrap(),
+        ];
+        target.run(&arguments).success();
+        std::fs::read_to_string(output).unwrap()
+    });
+    assert!(!alone.contains(">0 row groups read"));
+    assert!(alone == shared);
+}

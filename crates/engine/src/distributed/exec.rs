@@ -76,7 +76,7 @@ impl DisplayAs for OnWorkersExec {
             return writeln!(f, "workers={}", workers.len());
         }
         if let Some((attempt, number)) = &*self.query.finished.lock() {
-            return report::write_run(f, attempt, *number);
+            return report::write_run(f, attempt, *number, format == DisplayFormatType::Verbose);
         }
         match Attempt::new(plan, cluster, &workers, false) {
             Ok(attempt) => report::write_plan(f, &attempt),

@@ -24,7 +24,7 @@ const SCANNED_ROWS: &str = "task_scanned_rows";
 const SENT_ROWS: &str = "task_sent_rows";
 const SENT_BYTES: &str = "task_sent_bytes";
 const NANOSECONDS: &str = "task_nanoseconds";
-/// Its one label holds the text.
+/// Its labels hold the plain and the verbose text.
 const PLAN: &str = "task_plan";
 
 /// What a task has produced so far.
@@ -56,8 +56,10 @@ impl Output {
         ] {
             MetricBuilder::new(&set).global_counter(name).add(value);
         }
-        let text = DisplayableExecutionPlan::with_metrics(&**plan).indent(false);
-        let labelled = MetricBuilder::new(&set).with_new_label(PLAN, text.to_string());
+        let shown = DisplayableExecutionPlan::with_metrics(&**plan);
+        let labelled = MetricBuilder::new(&set)
+            .with_new_label("plain", shown.indent(false).to_string())
+            .with_new_label("verbose", shown.indent(true).to_string());
         labelled.global_counter(PLAN);
         set.clone_inner()
     }
@@ -80,7 +82,8 @@ pub(super) struct TaskReport {
     sent_rows: usize,
     sent_bytes: usize,
     elapsed: Duration,
-    plan: String,
+    /// Plain and verbose.
+    plans: [String; 2],
 }
 
 impl TaskReport {
@@ -101,7 +104,8 @@ impl TaskReport {
             sent_rows: count(SENT_ROWS)?,
             sent_bytes: count(SENT_BYTES)?,
             elapsed: Duration::from_nanos(count(NANOSECONDS)? as u64),
-            plan: find(PLAN)?.labels().first()?.value().to_owned(),
+            plans: (find(PLAN)?.labels().first_chunk()?.each_ref())
+                .map(|label| label.value().to_owned()),
         })
     }
 }
@@ -114,7 +118,12 @@ pub(super) fn write_plan(f: &mut impl Write, attempt: &Attempt) -> fmt::Result {
 }
 
 /// A line for each worker, and then the plan of each task as it ran.
-pub(super) fn write_run(f: &mut impl Write, attempt: &Attempt, attempts: usize) -> fmt::Result {
+pub(super) fn write_run(
+    f: &mut impl Write,
+    attempt: &Attempt,
+    attempts: usize,
+    verbose: bool,
+) -> fmt::Result {
     let workers = attempt.workers.len();
     write!(f, "OnWorkersExec: workers={workers}, attempts={attempts}")?;
     let mut tasks = attempt.watch.reports();
@@ -137,11 +146,11 @@ pub(super) fn write_run(f: &mut impl Write, attempt: &Attempt, attempts: usize) 
     write_indented(
         f,
         4,
-        DisplayableExecutionPlan::with_metrics(&*plan).indent(false),
+        DisplayableExecutionPlan::with_metrics(&*plan).indent(verbose),
     )?;
     for task in &tasks {
         write!(f, "\n  Stage {} on {}:", task.stage, task.worker)?;
-        write_indented(f, 4, &task.plan)?;
+        write_indented(f, 4, &task.plans[usize::from(verbose)])?;
     }
     // The caller ends this node's line with its own metrics.
     write!(f, "\n  End of OnWorkersExec")
