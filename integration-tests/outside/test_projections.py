@@ -9,6 +9,7 @@ import pytest
 from adbc_driver_flightsql import dbapi
 from pyproj.database import query_crs_info
 from pyproj.enums import PJType
+from pyproj.transformer import TransformerGroup
 from spatial import Database, connect
 
 COMMON = [3857, 3395, 3035, 2154, 27700, 28992, 2056, 25832, 31467, 2263, 5070, 32618, 32756]
@@ -94,7 +95,43 @@ def test_a_datum_with_no_known_shift_is_not_silently_kept(database: Database) ->
     assert error_in_metres(database, 4326, 4548) < 0.02
 
 
-@pytest.mark.parametrize("code", [27572, 4807, 31252])
-def test_another_meridian_is_refused(database: Database, code: int) -> None:
-    with pytest.raises(dbapi.ProgrammingError, match="are not supported"):
-        database.rows(f"SELECT ST_Transform(ST_Point(2, 48, 4326), {code})")
+@pytest.mark.parametrize("code", [27572, 27561, 31252, 20790, 6933])
+def test_other_meridians_and_the_equal_area_cylinder(database: Database, code: int) -> None:
+    assert error_in_metres(database, 4326, code) < 0.02
+
+
+def test_longitudes_from_paris_are_in_grads(database: Database) -> None:
+    point = "ST_TransformApprox(ST_Point(1, 50, 4807), 4326, 2)"
+    expected = pyproj.Transformer.from_crs(4807, 4326, always_xy=True).transform(1, 50)
+    assert database.rows(f"SELECT ST_X({point}), ST_Y({point})") == [pytest.approx(expected, 1e-9)]
+
+
+@pytest.mark.parametrize("latitude", [-90, -89.9, -85.1, 0, 1e-5, 84.9, 90])
+def test_web_mercator_reaches_the_poles(database: Database, latitude: float) -> None:
+    point = f"ST_Transform(ST_Point(190, {latitude}, 4326), 3857)"
+    expected = pyproj.Transformer.from_crs(4326, 3857, always_xy=True).transform(190, latitude)
+    found = database.rows(f"SELECT ST_X({point}), ST_Y({point})")
+    assert found == [pytest.approx(expected, abs=1e-3)]
+
+
+@pytest.mark.filterwarnings("ignore:Best transformation is not available")
+@pytest.mark.parametrize("code", [4230, 4277, 4314, 4301, 4267, 4149, 4284])
+def test_outside_every_shift_the_error_must_be_accepted(database: Database, code: int) -> None:
+    shifts = TransformerGroup(4326, code, always_xy=True, allow_ballpark=False).transformers
+    areas = [shift.area_of_use.bounds for shift in shifts if shift.area_of_use]
+    places = [(9, 50), (8, 47), (-2, 53), (139, 36), (-100, 40), (40, 56), (20, -30), (-60, -10)]
+    for x, y in places:
+        is_served = any(s <= y <= n and (x - w) % 360 <= (e - w) % 360 for w, s, e, n in areas)
+        call = f"SELECT ST_TransformApprox(ST_Point({x}, {y}, 4326), {code}, {{}})"
+        database.rows(call.format("'Infinity'::double"))
+        if is_served:
+            database.rows(call.format(100))
+        else:
+            with pytest.raises(dbapi.ProgrammingError, match="outside the area.*Infinity"):
+                database.rows(call.format(100))
+
+
+def test_datums_that_coincide_do_so_everywhere(database: Database) -> None:
+    for code in (4258, 4269, 7844):
+        point = f"ST_Transform(ST_Point(20, -30, 4326), {code})"
+        assert database.rows(f"SELECT ST_X({point}), ST_Y({point})") == [pytest.approx((20, -30))]
