@@ -9,8 +9,9 @@ use super::processing::buffers;
 use super::proximity::{ends, project};
 use crate::algorithm::globe::arcs::Arcs;
 use crate::algorithm::globe::buffer::buffer;
+use crate::algorithm::globe::covers::covers;
 use crate::algorithm::globe::{Earth, along_arc, centroid, check_place, check_places};
-use crate::algorithm::members::{dimension, leaves, write_point};
+use crate::algorithm::members::write_point;
 use crate::algorithm::paths::{Editor, is_ring};
 use crate::algorithm::refine::segmentize;
 use crate::framework::Parameter::{Boolean, Double, Geometry, Style};
@@ -153,7 +154,7 @@ pub(crate) static COVERS: Function = Function {
         returns: Returns::Boolean,
         ..GLOBE
     },
-    kernel: |rows| covers(rows, 0, 1),
+    kernel: |rows| covering(rows, 0, 1),
 };
 
 pub(crate) static COVERED_BY: Function = Function {
@@ -163,7 +164,7 @@ pub(crate) static COVERED_BY: Function = Function {
         returns: Returns::Boolean,
         ..GLOBE
     },
-    kernel: |rows| covers(rows, 1, 0),
+    kernel: |rows| covering(rows, 1, 0),
 };
 
 pub(crate) static AZIMUTH: Function = Function {
@@ -273,25 +274,10 @@ fn meet([a, b]: [Coord; 2]) -> bool {
     Earth::wgs84(false).distance(a, b) < 1e-7
 }
 
-fn covers(rows: &Rows, outer: usize, inner: usize) -> Outcome<ArrayRef> {
-    let (outer, inner) = (rows.bytes(outer), rows.geometry(inner));
-    let mut sides = <[Side<'_>; 2]>::default();
-    rows.map_booleans(|row| {
-        let (points, [area, place]) = (leaves(&inner(row)?), &mut sides);
-        for point in &points {
-            if dimension(point) > 0 {
-                return Err("on the globe, what is covered must be points".into());
-            }
-            if !area
-                .read(outer(row))?
-                .nearest(place.read(point.bytes())?)
-                .is_some_and(meet)
-            {
-                return Ok(false);
-            }
-        }
-        Ok(!points.is_empty())
-    })
+fn covering(rows: &Rows, outer: usize, inner: usize) -> Outcome<ArrayRef> {
+    let (outer, inner) = (rows.bytes(outer), rows.bytes(inner));
+    let [mut first, mut second] = <[Side<'_>; 2]>::default();
+    rows.map_booleans(|row| Ok(covers(first.read(outer(row))?, second.read(inner(row))?)))
 }
 
 /// The arcs of one argument. A constant, or a row that a join repeats, is read once.

@@ -1,6 +1,7 @@
 //! Tests through SQL, on a plain DataFusion session.
 
 mod aggregates;
+mod kernels;
 mod overlay;
 mod parameters;
 mod postgis;

@@ -12,7 +12,7 @@ use crate::framework::Outcome;
 
 const LEAF: usize = 8;
 /// Points closer than this, on the unit sphere, are the same: 64 nanometres on the Earth.
-const TOUCHING: f64 = 1e-14;
+pub(super) const TOUCHING: f64 = 1e-14;
 /// Where counting the rings around a point starts: a place that no data has a vertex at.
 const REFERENCE: Vector = Vector([-0.311_234_567_891, 0.427_654_321_987, 0.848_672_381_144]);
 
@@ -29,8 +29,8 @@ pub(crate) struct Arcs {
 }
 
 /// A point is an arc of no length.
-struct Arc {
-    ends: [Vector; 2],
+pub(super) struct Arc {
+    pub ends: [Vector; 2],
     /// How many more polygons cover its left than its right.
     cover: i32,
 }
@@ -155,8 +155,44 @@ impl Arcs {
             .for_each(|(a, b)| self.search(a, other, b, nearest));
     }
 
+    pub(super) fn arcs(&self) -> &[Arc] {
+        &self.arcs
+    }
+
+    /// The arcs of its polygons.
+    pub(super) fn rings(&self) -> impl Iterator<Item = &Arc> {
+        self.arcs.iter().filter(|arc| arc.cover != 0)
+    }
+
+    /// Visits at least the arcs that come within a chord of `radius` of a point.
+    pub(super) fn near(&self, point: Vector, radius: f64, visit: &mut impl FnMut(&Arc)) {
+        (self.balls.last()).inspect(|root| self.near_in(root, point, radius + TOUCHING, visit));
+    }
+
+    fn near_in(&self, ball: &Ball, point: Vector, radius: f64, visit: &mut impl FnMut(&Arc)) {
+        match ball.children {
+            _ if (ball.centre - point).length() > ball.radius + radius => {}
+            None => self.arcs[ball.arcs.clone()].iter().for_each(visit),
+            Some(children) => {
+                for child in children {
+                    self.near_in(&self.balls[child], point, radius, visit);
+                }
+            }
+        }
+    }
+
+    /// Whether a point is on an arc or in a polygon.
+    pub(super) fn has(&self, point: Vector) -> bool {
+        let mut has = self.encloses(point);
+        if !has {
+            let touches = |arc: &Arc| (arc.nearest_to(point) - point).length() <= TOUCHING;
+            self.near(point, 0.0, &mut |arc| has = has || touches(arc));
+        }
+        has
+    }
+
     /// Whether a polygon covers a point that is on no ring.
-    fn encloses(&self, point: Vector) -> bool {
+    pub(super) fn encloses(&self, point: Vector) -> bool {
         let roots = self.reference_cover.zip(self.balls.last());
         roots.is_some_and(|(cover, root)| {
             cover + self.cover_gained(root, point, REFERENCE.cross(point).unit()) != 0
@@ -211,12 +247,12 @@ fn inside_of(ring: &[Arc]) -> (bool, bool) {
 
 impl Arc {
     /// Where it passes through the plane with this normal.
-    fn crossing(&self, normal: Vector) -> Option<Vector> {
+    pub fn crossing(&self, normal: Vector) -> Option<Vector> {
         let ([a, b], [above_a, above_b]) = (self.ends, self.ends.map(|end| end.dot(normal)));
         ((above_a > 0.0) != (above_b > 0.0)).then(|| (a * above_b.abs() + b * above_a.abs()).unit())
     }
 
-    fn nearest_to(&self, point: Vector) -> Vector {
+    pub fn nearest_to(&self, point: Vector) -> Vector {
         let [a, b] = self.ends;
         let normal = a.normal(b);
         if normal.cross(a).dot(point - a) > 0.0 && b.cross(normal).dot(point - b) > 0.0 {
