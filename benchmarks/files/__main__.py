@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyproj
@@ -19,6 +21,17 @@ PEERS = ["gdal", "duckdb"]
 DIGEST = "SELECT count(*), sum(id::BIGINT) FROM (SELECT \"{}\" AS id FROM '{}')"
 
 
+@dataclass(frozen=True, order=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    output: str
+    was_stopped: bool
+
+    def shown(self, value: float, digits: int) -> str:
+        return f"{'>' if self.was_stopped else ''}{value:.{digits}f}"
+
+
 @dataclass(frozen=True)
 class Race:
     quadlake: Path
@@ -27,24 +40,24 @@ class Race:
     rows: int
     repeats: int
     peers: list[str]
+    maker: str
+    patience: float
 
     def source(self, extension: str) -> Path:
-        """The footprints as GDAL writes them in a format."""
         path = self.folder / f"footprints.{extension}"
         if not path.exists():
             if extension == "parquet":
                 footprints.write(path, self.rows)
             else:
-                self.convert("gdal", self.source("parquet"), path)
+                maker = "gdal" if extension == "shp" else self.maker
+                self.convert(maker, self.source("parquet"), path)
         return path
 
-    def convert(self, engine: str, source: Path, target: Path) -> float:
+    def convert(self, engine: str, source: Path, target: Path, limit: float = 0) -> Run:
         """Quadlake's seconds are those of its whole process, and include a sync to disk."""
         target.unlink(missing_ok=True)
         if engine == "quadlake":
-            start = time.perf_counter()
-            run([self.quadlake, "convert", source, target])
-            return time.perf_counter() - start
+            return run([self.quadlake, "convert", source, target])
         bounds = footprints.table(self.source("parquet")).bounds
         if "json" in source.suffix:
             to_degrees = pyproj.Transformer.from_crs(footprints.EPSG, 4326, always_xy=True)
@@ -56,33 +69,49 @@ class Race:
                 "PROJ_DATA": str(self.gis.parent / "share/proj"),
                 "GDAL_DRIVER_PATH": str(self.gis.parent / "lib/gdalplugins"),
             }
-        arguments: list[str | Path] = [engine, source, target, *map(str, bounds)]
-        return float(run([python, "-m", "benchmarks.files.peers", *arguments], environment))
+        arguments: list[str | Path] = [engine, source, target, *map(str, [limit, *bounds])]
+        done = run([python, "-m", "benchmarks.files.peers", *arguments], environment)
+        return replace(done, seconds=limit if done.was_stopped else float(done.output))
 
-    def best_time(self, engine: str, source: Path, extension: str) -> float:
-        target = self.folder / f"{engine}.{extension}"
-        seconds = min(self.convert(engine, source, target) for _ in range(self.repeats))
-        digest = DIGEST.format("building_i" if source.suffix == ".shp" else "building_id", target)
-        found = run([self.quadlake, "sql", "--format", "csv", digest]).split()[1]
-        if found != f"{self.rows},{self.rows * (self.rows - 1) // 2}":
-            raise SystemExit(f"{target} has the wrong rows")
-        target.unlink()
-        return seconds
+    def best_run(self, engine: str, source: Path, extension: str, limit: float = 0) -> Run:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            target = Path(folder, f"{engine}.{extension}")
+            runs = []
+            for _ in range(self.repeats):
+                runs.append(self.convert(engine, source, target, limit))
+                if runs[-1].was_stopped:
+                    return min(runs)
+            ids = "building_i" if source.suffix == ".shp" else "building_id"
+            found = run([self.quadlake, "sql", "--format", "csv", DIGEST.format(ids, target)])
+            if found.output.split()[1] != f"{self.rows},{self.rows * (self.rows - 1) // 2}":
+                raise SystemExit(f"{target} has the wrong rows")
+        return min(runs)
 
     def report_line(self, source: str, target: str) -> str:
-        ours, *peers = (
-            self.best_time(one, self.source(source), target) for one in ["quadlake", *self.peers]
-        )
-        times = " | ".join(f"{seconds:.3f}" for seconds in [ours, *peers])
-        return f"| {source} | {target} | {times} | {min(peers) / ours:.1f} |"
+        ours = self.best_run("quadlake", self.source(source), target)
+        limit = max(1, self.patience * ours.seconds) if self.patience else 0
+        peers = [self.best_run(one, self.source(source), target, limit) for one in self.peers]
+        cells = [source, target]
+        for one in [ours, *peers]:
+            cells += [one.shown(one.seconds, 3), one.shown(one.peak_bytes / 1e6, 0)]
+        cells.append(min(peers).shown(min(peers).seconds / ours.seconds, 1))
+        return f"| {' | '.join(cells)} |"
 
 
-def run(command: list[str | Path], environment: dict[str, str] | None = None) -> str:
+def run(command: list[str | Path], environment: dict[str, str] | None = None) -> Run:
+    """The peak memory is never below this process's own, which a child starts with."""
     variables = os.environ | (environment or {})
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{' '.join(map(str, command))}: {done.stderr}")
-    return done.stdout
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=variables, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode not in (0, -signal.SIGALRM):
+            raise SystemExit(f"{' '.join(map(str, command))}: {errors.read()}")
+        return Run(seconds, usage.ru_maxrss * 1024, output.read(), process.returncode != 0)
 
 
 def main() -> None:
@@ -96,6 +125,8 @@ def main() -> None:
     add("--loads", nargs="*", choices=LOADS, default=LOADS)
     add("--exports", nargs="*", choices=EXPORTS, default=EXPORTS)
     add("--peers", nargs="+", choices=PEERS, default=PEERS)
+    add("--maker", choices=["gdal", "quadlake"], default="gdal", help="writes the inputs")
+    add("--patience", type=float, default=0, help="stops a peer at this many times our time")
     given = parser.parse_args()
     folder = given.data.absolute() / f"files-{given.rows}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -106,9 +137,14 @@ def main() -> None:
         given.rows,
         given.repeats,
         given.peers,
+        given.maker,
+        given.patience,
     )
-    print(f"| from | to | quadlake s | {' s | '.join(given.peers)} s | times as fast |")
-    print("| --- " * (4 + len(given.peers)) + "|")
+    start_up = min(run([race.quadlake, "--version"]) for _ in range(5))
+    print(f"Quadlake's times include {start_up.seconds:.3f} s of start-up.\n")
+    engines = [f"{engine} s | MB" for engine in ["quadlake", *given.peers]]
+    print(f"| from | to | {' | '.join(engines)} | times as fast |")
+    print("| --- " * (3 + 2 * len(engines)) + "|")
     for source in given.loads:
         print(race.report_line(source, "parquet"), flush=True)
     for target in given.exports:

@@ -1,8 +1,10 @@
 """One conversion by GDAL or DuckDB, timed inside its process so that start-up is not counted.
 
-Usage: python -m benchmarks.files.peers gdal|duckdb SOURCE TARGET XMIN YMIN XMAX YMAX
+Usage: python -m benchmarks.files.peers gdal|duckdb SOURCE TARGET SECONDS XMIN YMIN XMAX YMAX
+The process is ended by SIGALRM after SECONDS, unless that is 0.
 """
 
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -84,7 +86,10 @@ def duckdb(source: Path, target: Path, bounds: list[str]) -> Callable[[], object
 
 if __name__ == "__main__":
     name, given, made = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
-    convert = gdal(given, made) if name == "gdal" else duckdb(given, made, sys.argv[4:])
+    convert = gdal(given, made) if name == "gdal" else duckdb(given, made, sys.argv[5:])
+    signal.setitimer(signal.ITIMER_REAL, float(sys.argv[4]))
     start = time.perf_counter()
     convert()
-    print(time.perf_counter() - start)
+    seconds = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    print(seconds)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -33,7 +34,9 @@ VALUES = {
     "day": [date(2024, 2, 29), date(1900, 1, 1), None, None, None],
     "seen": [datetime(2024, 1, 1, 10, 0, 0, 123000, UTC), None, None, None, None],
 }
-UNREADABLE = {"topp_states.fgb", "curve.gpkg", "curvepolygon.gpkg", "multisurface.gpkg"}
+# FlatGeobuf 2, which GDAL does not read either.
+UNREADABLE = {"topp_states.fgb"}
+CURVED = {"curve.gpkg", "curvepolygon.gpkg", "multisurface.gpkg"}
 
 
 def converted(lake: Lake, source: Path, *flags: str) -> gpd.GeoDataFrame:
@@ -69,7 +72,7 @@ def test_public_files_read_as_in_gdal(lake: Lake, test_data: Path, pattern: str)
     assert paths
     for path in paths:
         if path.name not in UNREADABLE:
-            theirs = pyogrio.read_dataframe(path, use_arrow=True)
+            theirs = pyogrio.read_dataframe(path, use_arrow=path.name not in CURVED)
             if path.name == "alldatatypes.fgb":
                 # GDAL has no signed byte and no unsigned long.
                 theirs = theirs.assign(byte=-1, ulong=2**64 - 1)
@@ -81,6 +84,21 @@ def source(tmp_path: Path) -> Path:
     path = tmp_path / "source.parquet"
     pq.write_table(pa.table(VALUES | {"geometry": SHAPES}), path)
     return path
+
+
+def assert_has_the_rows(layer: dict[str, Any], expected: gpd.GeoSeries) -> None:
+    features = {feature["properties"]["n"]: feature for feature in layer["features"]}
+    assert len(features) == len(SHAPES)
+    for row, shape in enumerate(expected):
+        feature = features[VALUES["n"][row]]
+        found = feature["geometry"] and shapely.geometry.shape(feature["geometry"])
+        assert found is shape is None or shapely.equals_exact(found, shape, 1e-7)
+        for name, values in VALUES.items():
+            value = feature["properties"].get(name)
+            if isinstance(values[row], date):
+                assert pd.Timestamp(value) == pd.Timestamp(values[row])
+            else:
+                assert value == values[row]
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:2193", "+proj=tmerc +lon_0=11.5 +datum=WGS84"])
@@ -95,22 +113,23 @@ def test_gdal_reads_exports(lake: Lake, gdal: Gdal, source: Path, extension: str
     (layer,) = json.loads(gdal("ogrinfo", "-json", "-features", target))["layers"]
     system = pyproj.CRS(layer["geometryFields"][0]["coordinateSystem"]["wkt"])
     assert system.equals(expected.crs, ignore_axis_order=True)
-    features = {feature["properties"]["n"]: feature for feature in layer["features"]}
-    assert len(features) == len(SHAPES)
-    for row, shape in enumerate(expected):
-        feature = features[VALUES["n"][row]]
-        found = feature["geometry"] and shapely.geometry.shape(feature["geometry"])
-        assert found is shape is None or shapely.equals_exact(found, shape, 1e-7)
-        for name, values in VALUES.items():
-            value = feature["properties"].get(name)
-            if isinstance(values[row], date):
-                assert pd.Timestamp(value) == pd.Timestamp(values[row])
-            else:
-                assert value == values[row]
+    assert_has_the_rows(layer, expected)
 
     if crs == "EPSG:4326":
         hits = json.loads(gdal("ogrinfo", "-json", "-spat", "19", "19", "30", "30", target))
         assert hits["layers"][0]["featureCount"] == 1
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv"])
+def test_gdal_reads_exported_text(lake: Lake, gdal: Gdal, source: Path, extension: str) -> None:
+    target = source.with_name(f"out.{extension}")
+    lake.run("convert", source, target, "--geometry", "geometry")
+    # CSV declares no types, and GDAL would guess that 007 is a number.
+    types = "Integer64,String,Real,Integer(Boolean),Date,DateTime,WKT"
+    target.with_suffix(".csvt").write_text(types)
+    options = ["-oo", "EMPTY_STRING_AS_NULL=YES", "-oo", "KEEP_GEOM_COLUMNS=NO"]
+    (layer,) = json.loads(gdal("ogrinfo", "-json", "-features", *options, target))["layers"]
+    assert_has_the_rows(layer, gpd.GeoSeries.from_wkt(SHAPES))
 
 
 def test_gdal_keeps_a_geopackage_index_up_to_date(lake: Lake, gdal: Gdal, source: Path) -> None:
