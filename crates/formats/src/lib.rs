@@ -30,6 +30,7 @@ mod rejects;
 mod schema;
 mod shapefile;
 mod source;
+mod survey;
 mod time;
 mod types;
 

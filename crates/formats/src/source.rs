@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
-use rayon::prelude::*;
 
 use crate::rejects::Rows;
 use crate::{InputFile, Result};
@@ -58,6 +57,13 @@ impl Chunk {
                 rows: row..row + 1,
             }),
         }
+    }
+
+    /// Adds a chunk of the next rows, if there are any.
+    pub fn add(chunks: &mut Vec<Self>, bytes: Range<u64>, count: u64) {
+        let first = chunks.last().map_or(0, |chunk| chunk.rows.end);
+        let rows = first..first + count;
+        chunks.extend((count > 0).then_some(Self { bytes, rows }));
     }
 
     pub fn row_count(&self) -> usize {
@@ -114,25 +120,6 @@ impl<D: ChunkDecoder> Source for ChunkedFile<D> {
         let rows = self.decoder.decode(&self.file, chunk);
         Ok((chunk.rows.start, Box::new(std::iter::once(rows))))
     }
-}
-
-/// Looks at parts of a file on all cores, and takes in the findings in order. It goes in waves,
-/// so that few findings are held and an error comes soon.
-pub(crate) fn survey<P: Sync, T: Send>(
-    parts: &[P],
-    look: impl Fn(&P) -> Result<T> + Sync,
-    mut take_in: impl FnMut(&P, T) -> Result<()>,
-) -> Result<()> {
-    for wave in parts.chunks(8 * rayon::current_num_threads()) {
-        let findings: Vec<_> = match wave {
-            [only] => vec![look(only)],
-            _ => wave.par_iter().map(&look).collect(),
-        };
-        for (part, finding) in wave.iter().zip(findings) {
-            take_in(part, finding?)?;
-        }
-    }
-    Ok(())
 }
 
 /// `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that is free.

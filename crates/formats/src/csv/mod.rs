@@ -14,7 +14,8 @@ use crate::builder::{BatchBuilder, Value};
 use crate::guess::{Guess, parse_cell};
 use crate::rejects::Rows;
 use crate::schema::mark_inferred;
-use crate::source::{Chunk, ChunkDecoder, Source, chunked_source, survey};
+use crate::source::{Chunk, ChunkDecoder, Source, chunked_source};
+use crate::survey::{Run, survey};
 use crate::types::Inferred;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use geometry::GeometryColumns;
@@ -39,8 +40,8 @@ impl Survey {
         };
         let mut guesses = vec![open; header.names.len()];
         let mut chunks: Vec<Chunk> = Vec::new();
-        let look = |bytes: &std::ops::Range<u64>| {
-            let text = file.read(bytes.clone())?;
+        let look = |run: Result<Run>| {
+            let (bytes, text) = run?;
             let (mut guesses, mut rows) = (vec![open; header.names.len()], 0);
             header.dialect.for_each(&text, |record, _| {
                 rows += 1;
@@ -48,16 +49,12 @@ impl Survey {
                     (guesses.iter_mut().zip(record)).for_each(|(guess, cell)| guess.observe(cell));
                 }
             });
-            Ok((guesses, rows))
+            Ok((bytes, rows, guesses))
         };
-        let runs = header.dialect.cut(&file, header.end)?;
-        survey(&runs, look, |bytes, (own, count)| {
+        let runs = header.dialect.runs(&file, header.end);
+        survey(runs, look, |(bytes, count, own)| {
             (guesses.iter_mut().zip(&own)).for_each(|(all, own)| all.merge(own));
-            let first = chunks.last().map_or(0, |chunk| chunk.rows.end);
-            chunks.push(Chunk {
-                bytes: bytes.clone(),
-                rows: first..first + count,
-            });
+            Chunk::add(&mut chunks, bytes, count);
             Ok(())
         })?;
         Ok(Self {

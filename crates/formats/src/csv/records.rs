@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memrchr2};
 
-use crate::source::{BATCH_BYTES, MAX_ROW_BYTES};
+use crate::source::BATCH_BYTES;
+use crate::survey::{Run, runs};
 use crate::{Error, InputFile, Result};
 
 pub(super) type Record<'a> = [Cow<'a, [u8]>];
@@ -21,26 +22,12 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    /// Runs of about a batch, from `start` on.
-    pub fn cut(self, file: &InputFile, mut start: u64) -> Result<Vec<Range<u64>>> {
-        let mut runs = Vec::new();
-        let mut len = BATCH_BYTES as u64;
-        while start < file.len() {
-            let text = file.read(start..start + len)?;
-            match self.whole_records(&text, start + len >= file.len()) {
-                Ok(0) if len < MAX_ROW_BYTES as u64 => len *= 2,
-                Ok(0) => {
-                    let cause = format!("a row is longer than {} MiB", MAX_ROW_BYTES >> 20);
-                    return Err(at_line(file, start, &cause));
-                }
-                Ok(whole) => {
-                    runs.push(start..start + whole as u64);
-                    (start, len) = (start + whole as u64, BATCH_BYTES as u64);
-                }
-                Err((offset, cause)) => return Err(at_line(file, start + offset as u64, cause)),
-            }
-        }
-        Ok(runs)
+    /// Runs of whole records, from `start` on.
+    pub fn runs(self, file: &InputFile, start: u64) -> impl Iterator<Item = Result<Run>> + Send {
+        runs(file, start, move |text, start, is_last| {
+            let whole = self.whole_records(text, is_last);
+            whole.map_err(|(offset, cause)| at_line(file, start + offset as u64, cause))
+        })
     }
 
     /// How much of the text is whole records, or where and why its quotes are wrong.

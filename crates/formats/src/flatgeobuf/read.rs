@@ -17,8 +17,9 @@ use crate::guess::Guess;
 use crate::rejects::Rows;
 use crate::source::{
     Chunk, ChunkDecoder, GEOMETRY_COLUMN, MAX_BATCH_ROWS, MAX_ROW_BYTES, Source, chunked_source,
-    feature_schema, survey,
+    feature_schema,
 };
+use crate::survey::{Run, runs, survey};
 use crate::types::with_extension;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
@@ -41,7 +42,9 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         (count, size @ 2..) if count < file.len() => PackedRTree::index_size(count as usize, size),
         _ => return Err(Error::invalid("its header is damaged")),
     };
-    let chunks = cut(&file, 12 + header_len + index_len as u64)?;
+    let columns: Vec<Column> = header.columns().into_iter().flatten().collect();
+    let types: Vec<_> = columns.iter().map(Column::type_).collect();
+    let (chunks, times) = cut(&file, 12 + header_len + index_len as u64, &types)?;
     let rows = chunks.last().map_or(0, |chunk| chunk.rows.end);
     if ![0, rows].contains(&header.features_count()) {
         let stated = header.features_count();
@@ -50,9 +53,6 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         )));
     }
 
-    let columns: Vec<Column> = header.columns().into_iter().flatten().collect();
-    let types: Vec<_> = columns.iter().map(Column::type_).collect();
-    let times = guess_times(&file, &chunks, &types)?;
     let fields = columns.iter().zip(times).map(|(column, time)| {
         let shared = properties::TYPES
             .into_iter()
@@ -89,35 +89,34 @@ fn crs(header: &Header) -> Result<Option<Crs>> {
     crate::schema::crs_of(named.as_deref(), crs.wkt())
 }
 
-fn cut(file: &InputFile, mut start: u64) -> Result<Vec<Chunk>> {
-    let (mut reader, mut chunks) = (file.reader(), Vec::new());
-    while start != file.len() {
-        let len = u32::from_le_bytes(reader.array_at(start)?.ok_or_else(cut_short)?);
-        if len as usize > MAX_ROW_BYTES {
-            return Err(Error::Invalid(format!(
-                "the feature at byte {start} is damaged"
-            )));
-        }
-        let end = start + 4 + u64::from(len);
-        Chunk::add_row(&mut chunks, start..end, MAX_BATCH_ROWS);
-        start = end;
-    }
-    Ok(chunks)
-}
-
 fn cut_short() -> Error {
     Error::invalid("the file is cut short")
 }
 
-/// A `DateTime` is text, which may be a date, or a time with or without a zone.
-fn guess_times(file: &InputFile, chunks: &[Chunk], types: &[ColumnType]) -> Result<Vec<Guess>> {
-    let mut all = vec![Guess::TIME; types.len()];
-    if !types.contains(&ColumnType::DateTime) {
-        return Ok(all);
+/// The chunks, and what each `DateTime` holds: a date, or a time with or without a zone.
+fn cut(file: &InputFile, start: u64, types: &[ColumnType]) -> Result<(Vec<Chunk>, Vec<Guess>)> {
+    if start > file.len() {
+        return Err(cut_short());
     }
-    let look = |chunk: &Chunk| {
-        let mut guesses = vec![Guess::TIME; types.len()];
-        for (feature, _) in features(&file.read(chunk.bytes.clone())?).flatten() {
+    let measure =
+        |bytes: &[u8], start, _| match bytes.first_chunk().copied().map(u32::from_le_bytes) {
+            Some(len) if len as usize > MAX_ROW_BYTES => Err(Error::Invalid(format!(
+                "the feature at byte {start} is damaged"
+            ))),
+            _ => Ok(split(bytes)
+                .take(MAX_BATCH_ROWS as usize)
+                .map(<[u8]>::len)
+                .sum()),
+        };
+    let is_time = |column: &ColumnType| *column == ColumnType::DateTime;
+    let look = |run: Result<Run>| {
+        let ((place, bytes), mut guesses) = (run?, vec![Guess::TIME; types.len()]);
+        let timed = if types.iter().any(is_time) {
+            &bytes[..]
+        } else {
+            &[]
+        };
+        for (feature, _) in features(timed).flatten() {
             // Decoding finds the damage again.
             let _ = properties::for_each(own_properties(&feature), types, |column, value| {
                 if let Value::Text(text) = value {
@@ -125,25 +124,30 @@ fn guess_times(file: &InputFile, chunks: &[Chunk], types: &[ColumnType]) -> Resu
                 }
             });
         }
-        Ok(guesses)
+        Ok((place, split(&bytes).count() as u64, guesses))
     };
-    survey(chunks, look, |_, own| {
+    let (mut chunks, mut all) = (Vec::new(), vec![Guess::TIME; types.len()]);
+    survey(runs(file, start, measure), look, |(place, count, own)| {
         (all.iter_mut().zip(&own)).for_each(|(all, own)| all.merge(own));
+        Chunk::add(&mut chunks, place, count);
         Ok(())
     })?;
-    Ok(all)
+    Ok((chunks, all))
+}
+
+/// The bytes of each whole feature.
+fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let len = 4 + u32::from_le_bytes(*bytes.first_chunk()?) as usize;
+        bytes.split_off(..len)
+    })
 }
 
 /// Each with its length.
-fn features(mut bytes: &[u8]) -> impl Iterator<Item = Result<(Feature<'_>, usize)>> {
-    std::iter::from_fn(move || {
-        let len = 4 + u32::from_le_bytes(*bytes.first_chunk()?) as usize;
-        let feature = size_prefixed_root_as_feature(bytes.split_off(..len)?);
-        Some(
-            feature
-                .map(|feature| (feature, len))
-                .map_err(|_| Error::invalid("it is damaged")),
-        )
+fn features(bytes: &[u8]) -> impl Iterator<Item = Result<(Feature<'_>, usize)>> {
+    split(bytes).map(|own| match size_prefixed_root_as_feature(own) {
+        Ok(feature) => Ok((feature, own.len())),
+        Err(_) => Err(Error::invalid("it is damaged")),
     })
 }
 

@@ -19,7 +19,8 @@ use super::spool::{Address, Spool};
 use super::{MAGIC, geometry, properties};
 use crate::output::cells::{Attribute, Cells, attributes, definition, geometries, main_crs};
 use crate::output::{Encoder, Extent, FileWriter};
-use crate::source::{BATCH_BYTES, survey};
+use crate::source::BATCH_BYTES;
+use crate::survey::survey;
 use crate::{Error, Result};
 
 pub(crate) struct FlatGeobufWriter {
@@ -165,10 +166,8 @@ impl FileWriter for FlatGeobufWriter {
             bytes = if is_full { 0 } else { bytes };
             is_full
         });
-        let gather = |run: &&[Address]| Ok(self.spool.gather(run)?);
-        survey(&Vec::from_iter(runs), gather, |_, bytes| {
-            Ok(out.write_all(&bytes)?)
-        })?;
+        let gather = |run: &[Address]| Ok(self.spool.gather(run)?);
+        survey(runs, gather, |bytes| Ok(out.write_all(&bytes)?))?;
         Ok(out.flush()?)
     }
 }

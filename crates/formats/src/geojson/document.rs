@@ -7,6 +7,7 @@ use super::cursor::json_error;
 use super::feature::Feature;
 use super::lines::{self, RECORD_SEPARATOR};
 use crate::source::{Chunk, MAX_ROW_BYTES};
+use crate::survey::{Run, runs};
 use crate::{Error, InputFile, Result};
 
 pub(super) const MAX_CHUNK_ROWS: u64 = 4096;
@@ -15,7 +16,9 @@ const READ_AHEAD: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Document {
+    /// Those of a sequence are found as they are read, from `start` on.
     pub chunks: Vec<Chunk>,
+    start: u64,
     /// The `crs` member of the 2008 specification.
     pub crs: Option<Value>,
     /// What lies between the features of a sequence.
@@ -38,7 +41,7 @@ impl Document {
         let begin = scanner.offset();
         if first == Some(RECORD_SEPARATOR) || has_lines {
             let separator = first.filter(|&byte| byte == RECORD_SEPARATOR);
-            return Self::sequence(file, begin, separator.unwrap_or(b'\n'));
+            return Ok(Self::sequence(begin, separator.unwrap_or(b'\n')));
         }
         let (mut kind, mut crs, mut chunks) = (None, None, None);
         scanner.list(b'{', b'}', |scanner| {
@@ -58,7 +61,7 @@ impl Document {
         let bytes = begin..scanner.offset();
         if scanner.peek()?.is_some() {
             if kind.is_some() && chunks.is_none() && !file.read(bytes.clone())?.contains(&b'\n') {
-                return Self::sequence(file, begin, b'\n');
+                return Ok(Self::sequence(begin, b'\n'));
             }
             let cause = "more text follows the document; put all features in one FeatureCollection, or each on a line";
             return Err(scanner.place(Error::invalid(cause)));
@@ -74,17 +77,32 @@ impl Document {
         };
         Ok(Self {
             chunks,
+            start: begin,
             crs,
             separator: None,
         })
     }
 
-    fn sequence(file: &InputFile, start: u64, separator: u8) -> Result<Self> {
-        Ok(Self {
-            chunks: lines::cut(file, start, separator)?,
+    fn sequence(start: u64, separator: u8) -> Self {
+        Self {
+            chunks: Vec::new(),
+            start,
             crs: None,
             separator: Some(separator),
-        })
+        }
+    }
+
+    pub fn runs<'a>(
+        &'a self,
+        file: &'a InputFile,
+    ) -> Box<dyn Iterator<Item = Result<Run>> + Send + 'a> {
+        let read = |chunk: &Chunk| Ok((chunk.bytes.clone(), file.read(chunk.bytes.clone())?));
+        match self.separator {
+            None => Box::new(self.chunks.iter().map(read)),
+            Some(separator) => Box::new(runs(file, self.start, move |text, _, is_last| {
+                Ok(lines::measure(text, separator, is_last))
+            })),
+        }
     }
 }
 
@@ -265,7 +283,7 @@ fn cut_short() -> Error {
     Error::invalid("the file ends in the middle of the document")
 }
 
-pub(super) fn too_long() -> Error {
+fn too_long() -> Error {
     let limit = MAX_ROW_BYTES >> 20;
     Error::Invalid(format!("a feature is longer than {limit} MiB"))
 }

@@ -1,35 +1,19 @@
 //! GeoJSON sequences: a feature on each line, or after each record separator (RFC 8142).
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
-use super::document::{MAX_CHUNK_ROWS, too_long};
-use crate::source::{Chunk, MAX_ROW_BYTES};
-use crate::{InputFile, Result};
+use super::document::MAX_CHUNK_ROWS;
 
 pub(super) const RECORD_SEPARATOR: u8 = 0x1e;
 
-/// Finds the texts between the separators that are not blank.
-pub(super) fn cut(file: &InputFile, mut start: u64, separator: u8) -> Result<Vec<Chunk>> {
-    let (mut reader, mut chunks, mut wanted) = (file.reader(), Vec::new(), 1);
-    while start < file.len() {
-        let held = reader.at(start, wanted)?;
-        let is_last = start + held.len() as u64 == file.len();
-        let Some(len) = memchr(separator, held).or(is_last.then_some(held.len())) else {
-            if held.len() >= MAX_ROW_BYTES {
-                return Err(too_long());
-            }
-            wanted = 2 * held.len();
-            continue;
-        };
-        if !held[..len].trim_ascii().is_empty() {
-            Chunk::add_row(&mut chunks, start..start + len as u64, MAX_CHUNK_ROWS);
-        }
-        (start, wanted) = (start + len as u64 + 1, 1);
-    }
-    Ok(chunks)
+/// The length of as many whole lines as a chunk may have.
+pub(super) fn measure(text: &[u8], separator: u8, is_last: bool) -> usize {
+    let ends = memchr_iter(separator, text).map(|at| at + 1);
+    let ends = ends.chain(is_last.then_some(text.len()));
+    ends.take(MAX_CHUNK_ROWS as usize).last().unwrap_or(0)
 }
 
-/// The texts that [`cut`] counted.
+/// The texts between the separators that are not blank.
 pub(super) fn split(mut text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
     let lines = std::iter::from_fn(move || {
         let len = memchr(separator, text).map_or(text.len(), |at| at + 1);

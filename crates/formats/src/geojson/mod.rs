@@ -18,7 +18,8 @@ use quadlake_geometry::field::GeometryType;
 
 use crate::rejects::{Fault, Rows};
 use crate::schema::mark_inferred;
-use crate::source::{Chunk, ChunkDecoder, GEOMETRY_COLUMN, Source, chunked_source, survey};
+use crate::source::{Chunk, ChunkDecoder, GEOMETRY_COLUMN, Source, chunked_source};
+use crate::survey::{Run, survey};
 use crate::types::Inferred;
 use crate::{InputFile, ReadOptions, Result, resolve_schema};
 use document::{Document, for_each_feature};
@@ -47,25 +48,28 @@ struct Columns {
 
 impl Survey {
     pub fn of(file: InputFile, has_lines: bool, options: &ReadOptions) -> Result<Self> {
-        let document = Document::scan(&file, has_lines)?;
+        let mut document = Document::scan(&file, has_lines)?;
         let mut whole = Inference::default();
         whole.observe_crs(document.crs.as_ref())?;
-        let look = |chunk: &Chunk| {
-            let text = file.read(chunk.bytes.clone())?;
-            let (mut inference, mut rows, mut outcome) =
-                (Inference::default(), chunk.rows.clone(), Ok(()));
+        let look = |run: Result<Run>| {
+            let (bytes, text) = run?;
+            let (mut inference, mut count, mut outcome) = (Inference::default(), 0, Ok(()));
             for_each_feature(&text, document.separator, |feature, _| {
-                let row = rows.next().unwrap_or_default();
                 if outcome.is_ok() && (feature.is_ok() || options.rejects.is_none()) {
                     let observed = feature.and_then(|feature| inference.observe(feature));
-                    outcome = observed.map_err(|error| error.in_row(row));
+                    outcome = observed.map_err(|error| (error, count));
                 }
+                count += 1;
             });
-            outcome.map(|()| inference)
+            Ok((bytes, count, outcome.map(|()| inference)))
         };
-        survey(&document.chunks, look, |_, inference| {
-            whole.merge(inference)
+        let mut chunks: Vec<Chunk> = Vec::new();
+        survey(document.runs(&file), look, |(bytes, count, outcome)| {
+            let first = chunks.last().map_or(0, |chunk| chunk.rows.end);
+            Chunk::add(&mut chunks, bytes, count);
+            whole.merge(outcome.map_err(|(error, row)| error.in_row(first + row))?)
         })?;
+        document.chunks = chunks;
         Ok(Self {
             file,
             document,

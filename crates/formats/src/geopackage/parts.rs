@@ -7,7 +7,8 @@ use rusqlite::Connection;
 use super::quoted;
 use super::read::connect;
 use crate::guess::Guess;
-use crate::source::{MAX_BATCH_ROWS, survey};
+use crate::source::MAX_BATCH_ROWS;
+use crate::survey::survey;
 use crate::{InputFile, Result};
 
 /// Several batches, so that a connection is worth opening.
@@ -35,12 +36,12 @@ pub(super) fn cut(
         .join(", "),
     };
     let query = format!("SELECT {selected} FROM {table} WHERE _rowid_ BETWEEN ? AND ?");
-    let look = |ids: &RangeInclusive<i64>| {
+    let look = |span: RangeInclusive<i64>| {
         let database = connect(file)?;
-        let (mut statement, ids) = (database.prepare(&query)?, [ids.start(), ids.end()]);
+        let (mut statement, ids) = (database.prepare(&query)?, [*span.start(), *span.end()]);
         let (mut count, mut guesses) = (0i64, vec![Guess::TIME; times.len()]);
         if times.is_empty() {
-            return Ok((statement.query_row(ids, |row| row.get(0))?, guesses));
+            return Ok((span, statement.query_row(ids, |row| row.get(0))?, guesses));
         }
         let mut rows = statement.query(ids)?;
         while let Some(row) = rows.next()? {
@@ -49,14 +50,14 @@ pub(super) fn cut(
                 guess.observe(row.get_ref(column)?.as_bytes().unwrap_or_default());
             }
         }
-        Ok((count, guesses))
+        Ok((span, count, guesses))
     };
     let (mut parts, mut all) = (Vec::<Part>::new(), vec![Guess::TIME; times.len()]);
-    survey(&spans(file, database, table)?, look, |ids, (count, own)| {
+    survey(spans(file, database, table)?, look, |(ids, count, own)| {
         (all.iter_mut().zip(&own)).for_each(|(all, own)| all.merge(own));
         let first = parts.last().map_or(0, |part| part.rows.end);
         parts.extend((count > 0).then(|| Part {
-            ids: ids.clone(),
+            ids,
             rows: first..first + count as u64,
         }));
         Ok(())
