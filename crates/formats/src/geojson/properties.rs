@@ -25,10 +25,29 @@ impl<'a> Property<'a> {
     pub fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
         Ok(match cursor.peek() {
             Some(b'"') => Self::Text(cursor.string()?),
-            Some(b'-' | b'0'..=b'9') => Self::Number(cursor.number()?),
+            Some(b'-' | b'0'..=b'9') => Self::read_number(cursor)?,
             Some(b'[' | b'{') => Self::Nested(cursor.value()?),
             _ => (cursor.value::<Option<bool>>()?).map_or(Self::Null, Self::Boolean),
         })
+    }
+
+    /// A whole number that no type would give back is kept as text.
+    #[inline]
+    fn read_number(cursor: &mut Cursor<'a>) -> Result<Self> {
+        let before = cursor.rest;
+        let number = cursor.number()?;
+        let text = &before[..before.len() - cursor.rest.len()];
+        let is_rounded = |float: f64| {
+            float.abs() >= i64::MAX as f64
+                && text[1..].iter().all(u8::is_ascii_digit)
+                && float.to_string().as_bytes() != text
+        };
+        Ok(
+            match number.is_f64() && number.as_f64().is_some_and(is_rounded) {
+                true => Self::Text(text.into()),
+                false => Self::Number(number),
+            },
+        )
     }
 
     pub fn to_value(&self) -> Cow<'_, Value> {

@@ -261,3 +261,24 @@ async fn random_properties_are_read_as_serde_reads_them() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_whole_number_past_64_bits_keeps_its_digits() {
+    let (long, round) = ("123456789012345678901234567890", "100000000000000000000");
+    let feature = format!(r#"{{"type":"Feature","properties":{{"a":{long},"b":{round}}}}}"#);
+    let batch = read_content("a.geojsonl", feature).await.unwrap();
+    assert_eq!(columns(&batch)[..2], ["a Utf8", "b Float64"]);
+    assert_eq!(cells(&batch, "a"), [long]);
+}
+
+#[tokio::test]
+async fn rows_are_numbered_across_the_chunks_of_a_sequence() {
+    let good = r#"{"type":"Point","coordinates":[1,2]}"#.to_owned() + "\n\n";
+    let text = good.repeat(70_000) + "{}\n" + good.trim_end();
+    assert_fails(read_content("a.geojsonl", &text).await, &["row 70001"]);
+    let (batch, skipped) = read_skipping("a.geojsonl", &text).await.unwrap();
+    assert_eq!(
+        (batch.num_rows(), &skipped[0]["row"]),
+        (70_001, &70_001.into())
+    );
+}
