@@ -1,0 +1,1 @@
+"""Statistics by zone and values at points, against exactextract and rasterio."""
