@@ -49,7 +49,8 @@ impl FileFormat {
             "geojsonl" | "geojsons" | "geojsonseq" => Self::Text(OutputFormat::GeoJsonSeq),
             _ => {
                 let cause = "results can be written to .parquet, .gpkg, .fgb, .geojson, .geojsonl, \
-                             .arrow, .arrows, .csv, .tsv and .json files";
+                             .arrow, .arrows, .csv, .tsv and .json files, and by `sql` to .tif, \
+                             .png and .svg";
                 return Err(Error::invalid(cause).at(path.display()));
             }
         })
