@@ -34,6 +34,7 @@ VARIANTS: list[tuple[str, int, dict[str, Any]]] = [
     ("uint64", 1, {"compress": "deflate"}),
     ("int64", 1, {"compress": "lzw", "nodata": 61}),
     ("float32", 2, {"compress": "deflate", "predictor": 3, "nodata": np.nan}),
+    ("float32", 2, {"nbits": 16, "compress": "deflate", "nodata": 64, **TILED}),
     ("float64", 1, {"compress": "lzw", "predictor": 3, "endianness": "little", **TILED}),
     ("float32", 1, {"transform": Affine(30, 0, 500_000, 0, 30, 4_100_000)}),
     ("float32", 1, {"transform": Affine(30, 8, 500_000, 5, -30, 4_100_000)}),
@@ -85,7 +86,8 @@ def test_each_kind_of_file(
     x, y = options.get("transform", NORTH_UP) * (77.5, 43.5)
     point = f"ST_Point({x}, {y})"
     sql = f"SELECT RS_Value(rast, {point}, {bands}) v FROM t WHERE ST_Intersects(geometry, {point})"
-    assert rows(lake, sql) == [{"v": float(pixels[-1, 43, 77])}]
+    with rasterio.open(source) as file:
+        assert rows(lake, sql) == [{"v": float(file.read(bands)[43, 77])}]
 
 
 @pytest.mark.parametrize("projection", PROJECTIONS)

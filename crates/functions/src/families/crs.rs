@@ -97,7 +97,7 @@ pub(crate) static REPROJECT: Function = Function {
     kernel: |rows| {
         let transform = transform_between(rows.text(1)(0), rows.text(2)(0))?;
         let accepted = rows.double(3);
-        rows.edit(|row, geometry, out| {
+        rows.edit_each_once(rows.is_constant(3), |row, geometry, out| {
             let outcome = transform.wkb(geometry, accepted(row), out);
             outcome.map_err(|error| with_advice(&error).into())
         })

@@ -7,6 +7,7 @@ mod declaration;
 mod odd_input;
 mod pairs;
 mod read_ahead;
+mod repeats;
 mod rows;
 mod scalar;
 mod sharing;

@@ -8,19 +8,10 @@ use tiff_reader::ExtraSample;
 use super::image::Image;
 use super::keys::Keys;
 use super::metadata::{self, Auxiliary};
+use super::sizes::{STRIPS_BYTES, sizes};
 use super::strips::RowStream;
-use super::{Storage, Window, georeference};
-use crate::tile::{MAX_BYTES, MAX_SIDE};
+use super::{Storage, Window, georeference, halves};
 use crate::{Colours, Error, Grid, Ground, Header, Meaning, Pixels, Raster, Result, SampleType};
-
-const DEFAULT_SIDE: usize = 256;
-const MIN_SIDE: usize = 4;
-/// A tile of many bands gets a shorter side, so that it fits in a message of Flight.
-const DEFAULT_TILE_BYTES: usize = 3 << 20;
-/// What a window of a tiled file aims at.
-const WINDOW_BYTES: usize = 2 << 20;
-/// Strips span the image, so the tiles of a very wide one are made lower to stay within this.
-const STRIPS_BYTES: usize = 32 << 20;
 
 /// What the user says about the tiles.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +31,8 @@ pub struct GeoTiff {
     /// That of the whole image.
     header: Header,
     meanings: Vec<Meaning>,
+    /// The bytes of a pixel that was never written.
+    blank: Vec<u8>,
     palette: Vec<[u8; 4]>,
     tolerance: Option<f64>,
     /// Columns and rows. A window holds whole tiles.
@@ -77,12 +70,16 @@ impl GeoTiff {
             own => own.ok().flatten().or(cutting.crs.clone()),
         };
         let layout = &image.layout;
-        let is_own = |own: &SampleType| {
-            (own.tiff_format(), own.size()) == (layout.sample_format, layout.bytes_per_sample)
-        };
-        let sample = SampleType::ALL.into_iter().find(is_own);
-        let sample =
-            sample.ok_or_else(|| Error::invalid("its type of samples is not supported"))?;
+        let sample = image.sample()?;
+        let mut meanings = metadata::meanings(&image, sample, &auxiliary)?;
+        let mut blank = Vec::new();
+        for Meaning { nodata, .. } in &mut meanings {
+            let mut stored = nodata.unwrap_or(0);
+            if let Some(single) = nodata.as_mut().filter(|_| image.has_halves()) {
+                [stored, *single] = halves::nearest(stored);
+            }
+            blank.extend(&stored.to_le_bytes()[..layout.bytes_per_sample]);
+        }
         let palette = if sample == SampleType::U8 {
             palette(&image)?
         } else {
@@ -110,9 +107,10 @@ impl GeoTiff {
         let mask = image.mask()?;
         let mut read_whole = mask.iter().chain((!is_stream).then_some(&image));
         read_whole.try_for_each(Image::check_block_size)?;
-        let (tile, window) = sizes(&image, cutting.tile_size, is_stream)?;
+        let (tile, window) = sizes(&image, sample, cutting.tile_size, is_stream)?;
         Ok(Self {
-            meanings: metadata::meanings(&image, sample, &auxiliary)?,
+            meanings,
+            blank,
             tolerance: cutting.tolerance,
             image,
             mask,
@@ -158,7 +156,7 @@ impl GeoTiff {
         } else {
             part..part + 1
         };
-        let mut stream = self.is_stream.then(RowStream::new);
+        let mut stream = self.is_stream.then(RowStream::default);
         windows.map(move |index| {
             let across = self.count(self.window, 0);
             let first = [
@@ -173,15 +171,16 @@ impl GeoTiff {
 
     fn cut_window(&self, window: Window, stream: Option<&mut RowStream>) -> Result<Vec<Vec<u8>>> {
         let size = self.header.sample.size();
-        let nodata = self.meanings.iter().map(|meaning| meaning.nodata);
-        if nodata.clone().all(|own| own.is_some()) && self.image.is_unwritten(window) {
+        if self.meanings.iter().all(|own| own.nodata.is_some()) && self.image.is_unwritten(window) {
             return Ok(Vec::new());
         }
-        let blank = nodata.flat_map(|own| own.unwrap_or(0).to_le_bytes().into_iter().take(size));
-        let samples = match stream {
+        let mut samples = match stream {
             Some(stream) => stream.read(&self.image, window.size[1])?,
-            None => self.image.read(window, &blank.collect::<Vec<_>>())?,
+            None => self.image.read(window, &self.blank)?,
         };
+        if self.image.has_halves() {
+            samples = halves::widen(&samples);
+        }
         let mask = self
             .mask
             .as_ref()
@@ -218,38 +217,6 @@ impl GeoTiff {
         });
         Ok(tiles.filter(|tile| !tile.is_empty()).collect())
     }
-}
-
-/// The columns and rows of a tile, and of a window.
-fn sizes(image: &Image, asked: Option<usize>, is_stream: bool) -> Result<([usize; 2], [usize; 2])> {
-    let bytes = |side: usize| side * side * image.pixel_bytes();
-    let mut halves = std::iter::successors(Some(DEFAULT_SIDE), |side| Some(side / 2));
-    let side = asked
-        .or_else(|| halves.find(|&side| side == MIN_SIDE || bytes(side) <= DEFAULT_TILE_BYTES));
-    let side =
-        side.filter(|&side| (MIN_SIDE..=MAX_SIDE).contains(&side) && bytes(side) <= MAX_BYTES);
-    let side = side.ok_or_else(|| {
-        Error::Invalid(format!(
-            "--tile-size must be from {MIN_SIDE} to {MAX_SIDE}, and a tile's pixels at most 64 MB"
-        ))
-    })?;
-    let height = match image.ifd().is_tiled() {
-        true => side,
-        false => side.min(STRIPS_BYTES / (image.layout.width * image.pixel_bytes())),
-    };
-    if height == 0 {
-        return Err(Error::invalid(
-            "its rows are over 32 MB each; cut them with gdal_translate -co TILED=YES",
-        ));
-    }
-    let rows = if is_stream {
-        height
-    } else {
-        image.block[1].next_multiple_of(height)
-    };
-    let step = image.block[0].next_multiple_of(side);
-    let steps = WINDOW_BYTES / (step * rows * image.pixel_bytes());
-    Ok(([side, height], [step * steps.max(1), rows]))
 }
 
 fn palette(image: &Image) -> Result<Vec<[u8; 4]>> {

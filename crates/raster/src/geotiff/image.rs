@@ -1,27 +1,24 @@
-//! The samples of one image in a TIFF, a window at a time.
+//! One image of a TIFF, and where its strips or tiles are.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use tiff_reader::{Ifd, OpenOptions, RasterLayout, TiffFile};
+use tiff_reader::{Ifd, OpenOptions, RasterLayout, TiffError, TiffFile};
 
+use super::MASK;
 use super::storage::{Source, Storage};
-use super::{MASK, Window};
-use crate::{Error, Result};
+use crate::{Error, Result, SampleType};
 
 /// The largest strip or tile that is decoded whole.
 const MAX_BLOCK_BYTES: usize = 256 << 20;
 /// Most files have their tags within this.
 const HEAD_BYTES: u64 = 64 << 10;
-/// GDAL puts so many bytes on either side of the blocks of a COG, and the library reads them too.
-const BLOCK_MARGIN: u64 = 4;
-const JPEG: u16 = 7;
 const YCBCR: u16 = 6;
 
 pub(super) struct Image {
     pub file: Arc<TiffFile>,
     pub source: Arc<Source>,
-    index: usize,
+    pub index: usize,
     pub layout: RasterLayout,
     /// The columns and rows of a strip or tile.
     pub block: [usize; 2],
@@ -51,7 +48,7 @@ impl Image {
 
     fn new(file: Arc<TiffFile>, source: Arc<Source>, index: usize) -> Result<Self> {
         let ifd = file.ifd(index)?;
-        let layout = ifd.raster_layout()?;
+        let layout = layout(ifd)?;
         let (block, starts, lengths) = match ifd.tile_width().zip(ifd.tile_height()) {
             Some(size) => (size.into(), ifd.tile_offsets(), ifd.tile_byte_counts()),
             None => (
@@ -142,6 +139,28 @@ impl Image {
         }
     }
 
+    /// What a pixel takes in one plane.
+    pub fn plane_bytes(&self) -> usize {
+        self.pixel_bytes() / self.planes()
+    }
+
+    pub fn has_halves(&self) -> bool {
+        (self.layout.sample_format, self.layout.bits_per_sample)
+            == (SampleType::F32.tiff_format(), 16)
+    }
+
+    pub fn sample(&self) -> Result<SampleType> {
+        let size = if self.has_halves() {
+            4
+        } else {
+            self.layout.bytes_per_sample
+        };
+        let is_own =
+            |own: &SampleType| (own.tiff_format(), own.size()) == (self.layout.sample_format, size);
+        let found = SampleType::ALL.into_iter().find(is_own);
+        found.ok_or_else(|| Error::invalid("its type of samples is not supported"))
+    }
+
     pub fn blocks_in_plane(&self) -> usize {
         self.layout.width.div_ceil(self.block[0]) * self.layout.height.div_ceil(self.block[1])
     }
@@ -164,49 +183,24 @@ impl Image {
             "its blocks are over 256 MB each; cut them with gdal_translate -co TILED=YES",
         ))
     }
+}
 
-    /// The blocks that a window reaches: the plane and the bytes of each, and its part of it.
-    fn blocks_of(&self, window: Window) -> impl Iterator<Item = (usize, &Range<u64>, Window)> {
-        let across = self.layout.width.div_ceil(self.block[0]);
-        let planes = self.blocks.chunks(self.blocks_in_plane()).enumerate();
-        planes.flat_map(move |(plane, blocks)| {
-            let cells = window.cells(self.block);
-            cells.map(move |([column, row], part)| (plane, &blocks[row * across + column], part))
-        })
-    }
-
-    pub fn is_unwritten(&self, window: Window) -> bool {
-        self.blocks_of(window).all(|(_, bytes, _)| bytes.is_empty())
-    }
-
-    /// The samples, pixel by pixel. A block that was never written is `blank`, the bytes of a pixel.
-    pub fn read(&self, window: Window, blank: &[u8]) -> Result<Vec<u8>> {
-        let (written, unwritten): (Vec<_>, Vec<_>) = self
-            .blocks_of(window)
-            .partition(|(_, bytes, _)| !bytes.is_empty());
-        // No codec makes a block much larger; the library refuses one that says so.
-        let most = 2 * self.block_bytes() as u64 + HEAD_BYTES;
-        let ranges = written.iter().map(|(_, bytes, _)| {
-            bytes.start.saturating_sub(BLOCK_MARGIN)
-                ..bytes.end.min(bytes.start + most) + BLOCK_MARGIN
-        });
-        let _fetched = self.source.fetch(ranges.collect())?;
-        let read = match self.is_ycbcr() && self.ifd().compression() != JPEG {
-            true => TiffFile::read_decoded_window_bytes,
-            false => TiffFile::read_window_bytes,
-        };
-        let ([column, row], [columns, rows]) = (window.first, window.size);
-        let mut samples = read(&self.file, self.index, row, column, rows, columns)?;
-        if samples.len() != columns * rows * blank.len() {
-            return Err(Error::invalid("its colour model is not supported"));
+fn layout(ifd: &Ifd) -> Result<RasterLayout> {
+    match ifd.raster_layout() {
+        Err(TiffError::UnsupportedBitsPerSample(16))
+            if (1..=2).contains(&ifd.planar_configuration()) =>
+        {
+            Ok(RasterLayout {
+                width: ifd.width() as usize,
+                height: ifd.height() as usize,
+                samples_per_pixel: ifd.samples_per_pixel().into(),
+                bits_per_sample: 16,
+                bytes_per_sample: 2,
+                sample_format: SampleType::F32.tiff_format(),
+                planar_configuration: ifd.planar_configuration(),
+                predictor: ifd.predictor(),
+            })
         }
-        let plane_bytes = blank.len() / self.planes();
-        for (plane, _, part) in unwritten {
-            let own = plane * plane_bytes..(plane + 1) * plane_bytes;
-            for pixel in window.rows_of(part).flatten() {
-                samples[pixel * blank.len()..][own.clone()].copy_from_slice(&blank[own.clone()]);
-            }
-        }
-        Ok(samples)
+        layout => Ok(layout?),
     }
 }

@@ -1,14 +1,18 @@
 //! GeoTIFF, in and out.
 
 mod assembly;
+mod blocks;
 mod cut;
 mod georeference;
+mod halves;
 mod image;
 mod keys;
 mod metadata;
 mod projections;
+mod sizes;
 mod storage;
 mod strips;
+mod unpack;
 mod write;
 
 pub use cut::{Cutting, GeoTiff};

@@ -25,7 +25,7 @@ pub trait Storage: Send + Sync {
 /// Pieces of a file, each with its start, in order.
 type Pieces = Vec<(u64, Bytes)>;
 
-/// Answers the library's read of each block from a few large reads that were made before.
+/// Answers the read of each block from a few large reads that were made before.
 pub(super) struct Source {
     pub storage: Arc<dyn Storage>,
     fetched: Mutex<Vec<Weak<Pieces>>>,
@@ -56,6 +56,11 @@ impl Source {
         Ok(pieces)
     }
 
+    pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let at_hand = self.at_hand(range.start, (range.end - range.start) as usize);
+        at_hand.map_or_else(|| self.storage.read(range), Ok)
+    }
+
     fn at_hand(&self, start: u64, len: usize) -> Option<Bytes> {
         self.fetched
             .lock()
@@ -82,9 +87,7 @@ impl TiffSource for Source {
                 "the file is cut short".into(),
             ));
         }
-        let bytes = self
-            .at_hand(offset, len)
-            .map_or_else(|| self.storage.read(offset..end), Ok);
+        let bytes = self.read(offset..end);
         Ok(bytes
             .map_err(|error| TiffError::Io(error, String::new()))?
             .into())
