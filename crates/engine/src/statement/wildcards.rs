@@ -2,12 +2,16 @@
 //!
 //! DataFusion takes those names letter for letter, and passes over a replacement that fits no column.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
     self, ExcludeSelectItem, Expr, Ident, ObjectNamePart, ReplaceSelectElement, Select, SelectItem,
     SelectItemQualifiedWildcardKind, VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
+
+use super::walked;
 
 /// Each wildcard of a select list, with the name of its table if it is a `t.*`.
 pub(super) fn of(
@@ -40,20 +44,25 @@ pub(super) fn named_columns(options: &mut WildcardAdditionalOptions) -> Vec<&mut
 }
 
 /// Has the planner treat these names like any other: folded unless quoted, and an error if unknown.
-pub(super) fn resolve_like_columns(statement: &mut ast::Statement) {
-    let _ = statement.visit(&mut Resolve);
+pub(super) fn resolve_like_columns(statement: &mut ast::Statement) -> Result<()> {
+    walked(statement.visit(&mut Resolve))
 }
 
 struct Resolve;
 
 impl VisitorMut for Resolve {
-    type Break = ();
+    type Break = DataFusionError;
 
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Self::Break> {
         for (table, options) in of(select) {
+            let mut seen = HashSet::new();
             for name in named_columns(options) {
                 if name.quote_style.is_none() {
                     name.value.make_ascii_lowercase();
+                }
+                if !seen.insert(name.value.clone()) {
+                    let error = plan_datafusion_err!("EXCLUDE and REPLACE name {name} twice");
+                    return ControlFlow::Break(error);
                 }
             }
             let Some(replace) = &mut options.opt_replace else {
