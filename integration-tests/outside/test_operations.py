@@ -79,9 +79,9 @@ def test_a_broadcast_side_is_held_to_the_workers_limit(cluster: Cluster) -> None
         return f"SELECT count(*), max(length(text || b.name)) FROM {pairs}"
 
     assert "NetworkBroadcastExec" in str(server.sql(f"EXPLAIN {join(1)}"))
+    assert server.sql(join(1)) == [(90_000, 12)]
     with pytest.raises((dbapi.Error, OSError), match="--memory-limit.*broadcast side"):
         server.sql(join(300))
-    assert server.sql(join(1)) == [(90_000, 12)]
 
 
 def test_a_large_message_is_refused(cluster: Cluster) -> None:
