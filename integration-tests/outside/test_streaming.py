@@ -73,6 +73,21 @@ def test_cancel_flight_info_stops_the_work(
     assert not cancel(client, info)
 
 
+def test_tickets_of_short_queries_wait_for_their_client(client: flight.FlightClient) -> None:
+    counts = range(0, 40_000, 1000)
+    infos = [start(client, f"SELECT * FROM grid WHERE id < {count}") for count in counts]
+    cancelled = start(client, "SELECT 1")
+    assert cancel(client, cancelled)
+    for count, info in list(zip(counts, infos, strict=True))[::-1] * 2:
+        ids = client.do_get(info.endpoints[0].ticket).read_all()["id"].to_pylist()
+        assert sorted(ids) == list(range(count))
+    with pytest.raises(flight.FlightCancelledError):
+        client.do_get(cancelled.endpoints[0].ticket).read_all()
+    failing = start(client, "SELECT 1 / (id - 7) FROM grid WHERE id < 9")
+    with pytest.raises(pa.ArrowInvalid, match="by zero"):
+        client.do_get(failing.endpoints[0].ticket).read_all()
+
+
 def test_a_query_cancelled_early_never_starts(client: flight.FlightClient) -> None:
     info = start(client, ENDLESS_WORK)
     assert cancel(client, info)
