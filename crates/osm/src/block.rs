@@ -184,7 +184,7 @@ fn span(offsets: &[i32], rows: Range<usize>) -> Range<usize> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tags<'a> {
-    pub map: &'a MapArray,
+    map: &'a MapArray,
     keys: &'a StringArray,
     values: &'a StringArray,
 }

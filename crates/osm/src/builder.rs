@@ -12,7 +12,7 @@ use arrow::datatypes::{Int32Type, Int64Type, TimestampMillisecondType};
 use foldhash::HashSet;
 use quadlake_geometry::wkb::{POINT_LEN, point_bytes};
 
-use crate::block::Block;
+use crate::block::{Block, Tags};
 use crate::location::Location;
 use crate::schema::{item, member_fields, tag_entries, tag_fields};
 use crate::{Error, Kind, Result};
@@ -237,8 +237,6 @@ impl Builder {
     /// Takes out the entities so far, which are all of this kind.
     pub fn finish(&mut self, kind: Kind) -> Result<Block> {
         let (rows, own) = (self.len(), take(self));
-        let entries = vec![own.keys.finish(None)?, own.values.finish(None)?];
-        let entries = StructArray::try_new(tag_fields(), entries, None)?;
         let named_users = own.user_names.offsets.nulls();
         let referenced_ids: ArrayRef = Arc::new(Int64Array::from(own.referenced_ids));
         let shapes: ArrayRef = match kind {
@@ -259,13 +257,7 @@ impl Builder {
         };
         let mut columns: Vec<ArrayRef> = vec![
             Arc::new(Int64Array::from(own.ids)),
-            Arc::new(MapArray::try_new(
-                tag_entries(),
-                own.tags.finish(),
-                entries,
-                None,
-                false,
-            )?),
+            tag_map(own.tags, own.keys, own.values)?,
             Arc::new(null_if_zero::<Int32Type>(own.versions)),
             Arc::new(null_if_zero::<TimestampMillisecondType>(own.times).with_timezone("UTC")),
             Arc::new(null_if_zero::<Int64Type>(own.changesets)),
@@ -292,6 +284,43 @@ impl Builder {
         }
         Block::new(kind, columns)
     }
+}
+
+/// The tags of some rows, in buffers of just their size, since a sort may hold them for long.
+pub(crate) fn copy_tags(tags: Tags, rows: &[usize]) -> Result<ArrayRef> {
+    let all = || rows.iter().flat_map(|&row| tags.of(row));
+    let (mut ends, mut keys, mut values) = <(Offsets, Texts, Texts)>::default();
+    keys.bytes.reserve_exact(all().map(|tag| tag.0.len()).sum());
+    values
+        .bytes
+        .reserve_exact(all().map(|tag| tag.1.len()).sum());
+    let count = rows.iter().map(|&row| tags.of(row).len()).sum();
+    keys.offsets.0.reserve_exact(count);
+    values.offsets.0.reserve_exact(count);
+    ends.0.reserve_exact(rows.len());
+    for &row in rows {
+        for (key, value) in tags.of(row) {
+            keys.push(key);
+            values.push(value);
+        }
+        ends.end_row(keys.len());
+    }
+    tag_map(ends, keys, values)
+}
+
+fn tag_map(ends: Offsets, keys: Texts, values: Texts) -> Result<ArrayRef> {
+    let entries = StructArray::try_new(
+        tag_fields(),
+        vec![keys.finish(None)?, values.finish(None)?],
+        None,
+    )?;
+    Ok(Arc::new(MapArray::try_new(
+        tag_entries(),
+        ends.finish(),
+        entries,
+        None,
+        false,
+    )?))
 }
 
 fn list(offsets: Offsets, items: ArrayRef) -> Result<ArrayRef> {

@@ -6,13 +6,14 @@
 use std::hint::black_box;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray, RecordBatch, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, interleave, take};
 use arrow::datatypes::{BinaryType, ByteArrayType, DataType, Utf8Type};
 use arrow::error::ArrowError;
 
 use super::rows::RowRef;
+use super::text_maps::{self, is_text_map};
 
 const CACHE_LINE: usize = 64;
 /// So many values are fetched before they are copied.
@@ -73,6 +74,9 @@ impl Gather {
             }
             DataType::Binary => self.bytes::<BinaryType>(arrays),
             DataType::Utf8 => self.bytes::<Utf8Type>(arrays),
+            _ if arrays.iter().all(|array| is_text_map(*array)) => {
+                text_maps::gather(arrays, &self.sources, &self.targets)
+            }
             _ => {
                 let fetched = interleave(arrays, &self.sources)?;
                 match &self.order {
@@ -121,6 +125,19 @@ impl Gather {
         let gathered = GenericByteArray::<T>::try_new(offsets, bytes.into(), nulls)?;
         Ok(Arc::new(gathered))
     }
+}
+
+/// The rows of one batch, which is in the processor's cache, in another order.
+pub(super) fn reorder(batch: &RecordBatch, order: Vec<u32>) -> Result<RecordBatch, ArrowError> {
+    let order = UInt32Array::from(order);
+    let columns = batch.columns().iter().map(|column| {
+        if !is_text_map(column) {
+            return take(column, &order, None);
+        }
+        let sources = Vec::from_iter(order.values().iter().map(|&row| (0, row as usize)));
+        text_maps::gather(&[column], &sources, &Vec::from_iter(0..order.len() as u32))
+    });
+    RecordBatch::try_new(batch.schema(), columns.collect::<Result<_, _>>()?)
 }
 
 /// Reads a byte of each of a value's first cache lines, and of its last.

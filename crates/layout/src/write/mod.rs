@@ -26,6 +26,7 @@ mod shape;
 mod sort;
 mod spill;
 mod statistics;
+mod text_maps;
 mod wkb_chunk;
 
 use std::pin::pin;

@@ -73,6 +73,7 @@ impl Pipeline {
             files: self.files,
             input,
             outsized: None,
+            trial: None,
             progress: Progress::default(),
         };
         let mut tier = Some(writer.read_input(sorter)?);
@@ -93,6 +94,8 @@ struct TierWriter<'a> {
     files: FileSink,
     input: Receiver<Input>,
     outsized: Option<Sorter<'a>>,
+    /// The encodings at hand, and how many more row groups they are for.
+    trial: Option<(Arc<Encodings>, usize)>,
     progress: Progress,
 }
 
@@ -146,22 +149,30 @@ impl<'a> TierWriter<'a> {
     fn write_groups(&mut self, batches: &Batches, groups: Vec<Group>) -> Result<()> {
         let schema = self.shaper.schema(self.options)?;
         self.files.use_schema(&schema)?;
+        // Unsorted rows come in many small lots, and leave most of the memory to the encoders.
+        let is_unsorted = matches!(self.order, Order::Arrival);
+        self.trial.take_if(|_| !is_unsorted || self.options.native);
         let (schema, order, options) = (&*schema, self.order, self.options);
-        let affordable = options.memory_limit / 8 / ROW_GROUP_BYTES;
+        let affordable = options.memory_limit / if is_unsorted { 3 } else { 8 } / ROW_GROUP_BYTES;
         let ahead = affordable.clamp(2, 4 * rayon::current_num_threads());
         rayon::in_place_scope_fifo(|scope| {
-            let mut groups = groups.into_iter().enumerate();
-            let mut encodings = Arc::default();
+            let mut groups = groups.into_iter();
             let mut running = VecDeque::new();
             loop {
-                for (index, mut group) in groups.by_ref().take(ahead - running.len()) {
-                    if index % ROW_GROUPS_PER_FILE == 0 {
-                        let page_rows = groups::arrange(&mut group, order, options.page_rows);
-                        let sample = batches
-                            .gather(&group.refs[..group.refs.len().min(Encodings::SAMPLE)])?;
-                        encodings = Arc::new(Encodings::by_trial(schema, &sample, page_rows)?);
-                    }
-                    let encodings = Arc::clone(&encodings);
+                for mut group in groups.by_ref().take(ahead - running.len()) {
+                    let (encodings, left) = match self.trial.take() {
+                        Some(trial @ (_, 1..)) => trial,
+                        _ => {
+                            let page_rows = groups::arrange(&mut group, order, options.page_rows);
+                            let sample = batches
+                                .gather(&group.refs[..group.refs.len().min(Encodings::SAMPLE)])?;
+                            (
+                                Arc::new(Encodings::by_trial(schema, &sample, page_rows)?),
+                                ROW_GROUPS_PER_FILE,
+                            )
+                        }
+                    };
+                    self.trial = Some((Arc::clone(&encodings), left - 1));
                     let (sender, receiver) = sync_channel(1);
                     running.push_back(receiver);
                     scope.spawn_fifo(move |_| {

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
+use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch};
 use arrow::datatypes::DataType;
 use quadlake_geometry::{Bbox, curve};
 
 use super::error::Result;
-use super::gather::Gather;
+use super::gather::{Gather, reorder};
 use super::measure;
 use super::order::Order;
 
@@ -160,7 +159,7 @@ impl Chunk {
             ..self.refs[row as usize]
         };
         self.refs = (0..).zip(&order).map(moved).collect();
-        self.batch = take_record_batch(&self.batch, &UInt32Array::from(order))?;
+        self.batch = reorder(&self.batch, order)?;
         Ok(self)
     }
 }

@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 
 use quadlake_geometry::wkb::{self, Dimensions, Writer};
 pub(crate) use rules::is_area;
-use segment::{Segment, Segments, orientation};
+use segment::{Segment, Segments, orientation, turn};
 
 use crate::location::Location;
 
@@ -35,11 +35,11 @@ pub(crate) enum Flaw {
 pub(crate) fn write_area(ways: &[&[Location]], out: &mut Vec<u8>) -> Result<(), Flaw> {
     let mut writer = Writer::new(out, Dimensions::Xy);
     if let [ring] = ways
-        && is_small_simple_ring(ring)
+        && let Some(orientation) = simple_orientation(ring)
     {
         let vertices = ring.iter().map(|vertex| vertex.degrees());
         writer.polygon(1);
-        match orientation(ring) {
+        match orientation {
             Ordering::Greater => writer.ring(vertices),
             _ => writer.ring(vertices.rev()),
         }
@@ -60,10 +60,34 @@ pub(crate) fn write_area(ways: &[&[Location]], out: &mut Vec<u8>) -> Result<(), 
     Ok(())
 }
 
-/// True of nearly every building.
-fn is_small_simple_ring(ring: &[Location]) -> bool {
-    let count = ring.len().saturating_sub(1);
-    if !(3..=FEW_SEGMENTS).contains(&count) || ring[0] != ring[count] {
+/// Which way a ring runs, if a quick test proves it closed and simple, as nearly every building is.
+fn simple_orientation(ring: &[Location]) -> Option<Ordering> {
+    if ring.len() < 4 || ring.first() != ring.last() {
+        return None;
+    }
+    star_orientation(ring).or_else(|| is_small_and_simple(ring).then(|| orientation(ring)))
+}
+
+/// A ring is simple if it circles some point once, and never turns back as seen from there.
+fn star_orientation(ring: &[Location]) -> Option<Ordering> {
+    /// More than rounding to degrees can change a turn by.
+    const CLEAR_TURN: i64 = 1 << 14;
+    let mean = |of: fn(&Location) -> i32| {
+        ring[1..].iter().map(|own| i64::from(of(own))).sum::<i64>() / (ring.len() as i64 - 1)
+    };
+    let centre = Location::new(mean(|own| own.x), mean(|own| own.y));
+    let (mut least, mut most, mut rises) = (i64::MAX, i64::MIN, 0);
+    for &[from, to] in ring.array_windows() {
+        let turn = turn(centre, from, to);
+        (least, most) = (least.min(turn), most.max(turn));
+        rises += usize::from((from.y < centre.y) & (centre.y <= to.y));
+    }
+    (rises == 1 && (least > CLEAR_TURN || most < -CLEAR_TURN)).then(|| least.cmp(&0))
+}
+
+fn is_small_and_simple(ring: &[Location]) -> bool {
+    let count = ring.len() - 1;
+    if count > FEW_SEGMENTS {
         return false;
     }
     let mut segments = [Segment::new(ring[0], ring[0]); FEW_SEGMENTS];

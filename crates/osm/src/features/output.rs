@@ -6,11 +6,11 @@ use arrow::array::{
     ArrayRef, BinaryArray, BooleanBufferBuilder, Int64Array, RecordBatch, StringArray,
 };
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
-use arrow::compute::filter;
 use quadlake_geometry::Bbox;
 
 use super::{Problem, Task};
 use crate::block::{Block, Tags};
+use crate::builder::copy_tags;
 use crate::store::NewPages;
 use crate::{Error, Ids, Result, Table};
 
@@ -43,20 +43,16 @@ pub(super) struct Output<'a> {
     problems: Vec<(usize, Problem)>,
 }
 
-fn all_false(len: usize) -> BooleanBufferBuilder {
-    let mut mask = BooleanBufferBuilder::new(len);
-    mask.append_n(len, false);
-    mask
-}
-
 impl<'a> Output<'a> {
     pub fn new(task: &'a Task, block: &'a Block) -> Self {
+        let mut selected = BooleanBufferBuilder::new(block.len());
+        selected.append_n(block.len(), false);
         Self {
             task,
             block,
             tags: block.tags(),
             flawed: block.flawed_rows(),
-            selected: all_false(block.len()),
+            selected,
             rows: Vec::new(),
             ends: vec![0],
             geometries: Vec::new(),
@@ -161,9 +157,7 @@ impl<'a> Output<'a> {
             let values = self.rows.iter().map(|&row| self.tags.get(row, key));
             columns.push(Arc::new(StringArray::from_iter(values)));
         }
-        let mut mask = all_false(self.block.len());
-        self.rows.iter().for_each(|&row| mask.set_bit(row, true));
-        columns.push(filter(self.tags.map, &mask.finish().into())?);
+        columns.push(copy_tags(self.tags, &self.rows)?);
 
         let ends = self.ends.iter().map(|&end| i32::try_from(end));
         let too_large = |_| Error::invalid("the geometries of one block take more than 2 GiB");

@@ -1,5 +1,6 @@
 //! The location of each node, in 12 bytes.
 
+use super::pages::Stretch;
 use super::{NewPages, Pages};
 use crate::Result;
 use crate::location::Location;
@@ -35,14 +36,15 @@ impl NodeStore {
         let distance = |&[a, b, c, d, ..]: &Record| u64::from(u32::from_le_bytes([a, b, c, d]));
         let mut locations = vec![Location::UNKNOWN; ids.len()];
         self.0.search(ids, |first_id, page, wanted| {
-            let (records, mut at): (&[Record], _) = (page.as_chunks().0, 0);
-            for &(id, position) in wanted {
-                let sought = id.abs_diff(first_id);
+            let (records, mut lag): (&[Record], u64) = (page.as_chunks().0, 0);
+            for position in wanted.iter().flat_map(Stretch::positions) {
+                let sought = ids[position].abs_diff(first_id);
                 let is_at = |at: usize| records.get(at).is_some_and(|own| distance(own) == sought);
-                // The nodes of a way were mostly made together.
-                at += usize::from(is_at(at + 1));
+                // Nodes that were made together have ids without gaps.
+                let mut at = sought.wrapping_sub(lag) as usize;
                 if !is_at(at) {
                     at = records.partition_point(|own| distance(own) < sought);
+                    lag = sought - at as u64;
                 }
                 if is_at(at) {
                     let [_, _, _, _, bits @ ..] = records[at];

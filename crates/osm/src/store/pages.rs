@@ -1,7 +1,9 @@
 //! Records in the order of their ids, a few kilobytes to a page.
 //!
-//! Many ids are sorted and looked up together. That reads each page once, so it needs no cache
-//! beyond the system's.
+//! Many ids are looked up together, in the order of their pages. That reads each page once, so it
+//! needs no cache beyond the system's.
+
+use std::ops::Range;
 
 use super::Scratch;
 use crate::Result;
@@ -59,30 +61,54 @@ impl Pages {
     }
 
     /// Calls `visit` for each page that may have some of the ids: with its first id, its bytes, and
-    /// those ids, rising, each with its position in `ids`.
+    /// the stretches of `ids` that would be in it.
     pub(super) fn search(
         &self,
         ids: &[i64],
-        mut visit: impl FnMut(i64, &[u8], &[(i64, usize)]),
+        mut visit: impl FnMut(i64, &[u8], &[Stretch]),
     ) -> Result<()> {
-        let mut sorted: Vec<(i64, usize)> = ids.iter().copied().zip(0..).collect();
-        sorted.sort_unstable_by_key(|wanted| wanted.0);
-        let (mut rest, mut buffer) = (&sorted[..], Vec::new());
-        while let Some(&(id, _)) = rest.first() {
+        let (mut stretches, mut start) = (Vec::new(), 0);
+        while let Some(&id) = ids.get(start) {
             let next = self.first_ids.partition_point(|&first| first <= id);
-            let is_before_next = |wanted: &&(i64, usize)| {
-                self.first_ids
-                    .get(next)
-                    .is_none_or(|&first| wanted.0 < first)
-            };
-            let wanted;
-            (wanted, rest) = rest.split_at(rest.iter().take_while(is_before_next).count());
+            let mut len = 1;
             if let Some(page) = next.checked_sub(1) {
-                let end = self.starts.get(next).copied().unwrap_or(self.scratch.len());
-                let bytes = self.scratch.read(self.starts[page]..end, &mut buffer)?;
-                visit(self.first_ids[page], bytes, wanted);
+                let own = self.first_ids[page]
+                    ..=self.first_ids.get(next).map_or(i64::MAX, |first| first - 1);
+                len = ids[start..]
+                    .iter()
+                    .take_while(|id| own.contains(id))
+                    .count();
+                stretches.push(Stretch {
+                    page,
+                    positions: start as u32..(start + len) as u32,
+                });
             }
+            start += len;
+        }
+        stretches.sort_unstable_by_key(|stretch| stretch.page);
+        let mut buffer = Vec::new();
+        for wanted in stretches.chunk_by(|a, b| a.page == b.page) {
+            let page = wanted[0].page;
+            let end = self
+                .starts
+                .get(page + 1)
+                .copied()
+                .unwrap_or(self.scratch.len());
+            let bytes = self.scratch.read(self.starts[page]..end, &mut buffer)?;
+            visit(self.first_ids[page], bytes, wanted);
         }
         Ok(())
+    }
+}
+
+/// Ids that were asked for one after another and fall in one page, as those of a way mostly do.
+pub(super) struct Stretch {
+    page: usize,
+    positions: Range<u32>,
+}
+
+impl Stretch {
+    pub fn positions(&self) -> Range<usize> {
+        self.positions.start as usize..self.positions.end as usize
     }
 }

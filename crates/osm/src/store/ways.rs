@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::pages::Stretch;
 use super::{NewPages, Pages};
 use crate::Result;
 use crate::location::Location;
@@ -49,6 +50,9 @@ impl WayStore {
     pub fn find(&self, ids: &[i64]) -> Result<FoundWays> {
         let mut found = FoundWays::default();
         self.0.search(ids, |_, page, wanted| {
+            let mut wanted =
+                Vec::from_iter(wanted.iter().flat_map(Stretch::positions).map(|at| ids[at]));
+            wanted.sort_unstable();
             let mut words = page.as_chunks().0;
             while let [id, len, rest @ ..] = words {
                 let (id, way) = (
@@ -56,7 +60,7 @@ impl WayStore {
                     &rest[..i64::from_le_bytes(*len) as usize],
                 );
                 words = &rest[way.len()..];
-                if wanted.binary_search_by_key(&id, |wanted| wanted.0).is_ok() {
+                if wanted.binary_search(&id).is_ok() {
                     let start = found.locations.len();
                     let locations = way
                         .iter()

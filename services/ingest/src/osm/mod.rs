@@ -21,6 +21,9 @@ use crate::lease::Lease;
 use crate::load::Client;
 use crate::target::Target;
 
+/// Entities are small and many, and their pages are found by id.
+const ENTITY_GROUP_ROWS: u64 = 65_536;
+
 pub(crate) fn is_wanted(options: &LoadOptions, sources: &[String]) -> bool {
     options.osm.is_some() || sources.iter().any(|source| is_osm_name(source))
 }
@@ -142,6 +145,7 @@ impl IngestService {
             sort: table.kind().map(|_| Sort::Column("id".into())),
             // In the order of ids, the nodes of a page lie too far apart for boxes to pay.
             no_covering: options.no_covering || table == Table::Nodes,
+            row_group_rows: (options.row_group_rows).or(table.kind().map(|_| ENTITY_GROUP_ROWS)),
             ..options.clone()
         };
         Ok(Target::new(&own, None, &table.schema(selection.tag_columns()))?.0)

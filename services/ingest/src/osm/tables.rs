@@ -1,9 +1,11 @@
 //! Writes five tables side by side, and commits them together.
 
+use std::num::NonZero;
+
 use arrow::array::RecordBatch;
 use futures::StreamExt;
 use futures::future::{join, join_all};
-use quadlake_layout::WriteOptions;
+use quadlake_layout::SortBy;
 use quadlake_osm::{Error as OsmError, Sink, Table};
 use quadlake_rpc::v1::{self, LoadOptions, LoadSummary};
 use tokio::sync::mpsc;
@@ -15,6 +17,11 @@ use crate::lease::Lease;
 use crate::load::{Client, receipt};
 use crate::target::Target;
 use crate::write::{rows_of, summary};
+
+const PASSING_BYTES_PER_CORE: usize = 20 << 20;
+
+/// A look-up by id hardly notices the size of its page, and small ones are slow to compress.
+const ENTITY_PAGE_ROWS: usize = 4096;
 
 /// Hands rows from the load's own thread to the writers.
 struct Channels {
@@ -70,13 +77,17 @@ impl IngestService {
         };
         let mut writers = Vec::new();
         for ((table, lease), target) in Table::ALL.into_iter().zip(leases).zip(targets) {
-            // Entities come in their order, so only the features need memory for a sort.
-            let is_features = table == Table::Features;
-            let sort_by = target.sort_by.as_ref().filter(|_| is_features);
-            let options = WriteOptions {
-                memory_limit: self.memory_limit() / 16 * if is_features { 12 } else { 1 },
-                ..self.write_options(sort_by, &target.settings, lease.id)
-            };
+            let mut options =
+                self.write_options(target.sort_by.as_ref(), &target.settings, lease.id);
+            if table == Table::Features {
+                options.memory_limit = options.memory_limit / 4 * 3;
+            } else {
+                // These rows come in their order, and only pass through.
+                let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+                options.memory_limit =
+                    (options.memory_limit / 8).min(cores * PASSING_BYTES_PER_CORE);
+                (options.sort_by, options.page_rows) = (SortBy::None, ENTITY_PAGE_ROWS);
+            }
             let (sender, receiver) = mpsc::channel(1);
             channels.writers.push(sender);
             let rows = ReceiverStream::new(receiver).boxed();
