@@ -10,7 +10,7 @@ use std::path::Path;
 use crate::harness::{Lake, Target};
 
 /// Pinned, so that a file that goes missing fails the tests.
-const CASE_FILES: usize = 22;
+const CASE_FILES: usize = 23;
 
 struct Case {
     name: String,

@@ -58,5 +58,6 @@ pub fn register(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     analyzer.rules.insert(1, Arc::new(planning::IndexMetres));
     let planners = builder.expr_planners().get_or_insert_default();
     planners.insert(0, Arc::new(planning::Spellings));
+    planners.insert(0, Arc::new(planning::MapOperators));
     builder.with_type_planner(Arc::new(GeometryTypes))
 }

@@ -26,6 +26,7 @@ pub use admission::Limits;
 pub use flight::QueryService;
 pub use node::QueryConfig;
 pub use quadlake_engine::distributed::{ClusterConfig, WorkerAddress};
+pub use quadlake_engine::type_name;
 pub use trace::trace_engine_tasks;
 pub use worker::WorkerService;
 pub use writes::creates_table;

@@ -27,6 +27,7 @@ use datafusion::sql::sqlparser::tokenizer::Tokenizer;
 use crate::catalog::Tables;
 use context::Context;
 pub(crate) use context::Snapshots;
+pub use describe::type_name;
 use dialect::LinearPostgres;
 pub use write::{Load, Request, Write};
 

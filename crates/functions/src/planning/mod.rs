@@ -8,6 +8,7 @@ mod arguments;
 mod expressions;
 mod fusion;
 mod label;
+mod map_operators;
 mod metres;
 mod nodes;
 mod spellings;
@@ -23,6 +24,7 @@ use crate::families::crs::REPROJECT;
 use crate::framework::Function;
 use crate::rasters;
 
+pub(crate) use map_operators::MapOperators;
 pub(crate) use metres::IndexMetres;
 pub use metres::{Metres, metres_between, within_reach};
 pub use spellings::GeometryTypes;

@@ -3,12 +3,10 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, bail};
-use arrow::datatypes::Field;
 use chrono::DateTime;
 use quadlake_geometry::Bbox;
-use quadlake_geometry::field::GeometryType;
 use quadlake_layout::lossy::max_error;
-use quadlake_raster::field::raster_type_name;
+use quadlake_query::type_name;
 use quadlake_rpc::v1;
 
 use crate::output::{count, number, printable, size, table};
@@ -86,13 +84,6 @@ pub(super) async fn find_table(connection: &Connection, name: &str) -> Result<St
         ),
         _ => bail!("{name:?} could mean any of the tables {}", names.join(", ")),
     }
-}
-
-fn type_name(field: &Field) -> Result<String> {
-    Ok(match GeometryType::from_field(field)? {
-        Some(geometry) => geometry.to_string(),
-        None => raster_type_name(field).unwrap_or_else(|| field.data_type().to_string()),
-    })
 }
 
 /// The box around a geometry column, unless it has nothing but null and empty values.
