@@ -76,6 +76,17 @@ def multiply(osmium: Path, source: Path, copies: int, target: Path) -> None:
         output([osmium, "merge", *parts, "--overwrite", "-o", target])
 
 
+def copies_of(osmium: Path, extract: Path, copies: int, data: Path) -> Path:
+    def write(target: Path) -> None:
+        # osmium holds buffers for each file that it merges.
+        if copies > 100 and copies % 10 == 0:
+            multiply(osmium, copies_of(osmium, extract, copies // 10, data), 10, target)
+        else:
+            multiply(osmium, extract, copies, target)
+
+    return made(data / f"{copies}-{extract.name}", write)
+
+
 def row_counts(quadlake: Path, folder: Path) -> list[int]:
     """Those of the features, the problems, and each kind of entity."""
     tables = ["osm", *(f"osm_{name}" for name in ["problems", *KINDS])]
@@ -105,10 +116,7 @@ def main() -> None:
     given = arguments()
     extract, quadlake, data = (p.absolute() for p in [given.extract, given.quadlake, given.data])
     osmium = Path(shutil.which(given.osmium) or given.osmium).absolute()
-    source = made(
-        data / f"{given.copies}-{extract.name}",
-        lambda target: multiply(osmium, extract, given.copies, target),
-    )
+    source = copies_of(osmium, extract, given.copies, data)
     rules = data / "osmium-export.json"
     rules.write_text(json.dumps({"area_tags": AREA_TAGS, "linear_tags": None}))
     load: Command = [quadlake, "--warehouse", "lake", "--memory-limit", given.memory_limit]

@@ -139,7 +139,7 @@ impl Builder {
 
     /// A few bytes of a file can repeat a long text without end.
     #[inline]
-    fn check_size(&self) -> Result<()> {
+    pub fn check_size(&self) -> Result<()> {
         match self.bytes() + self.len() * 64 <= MAX_BYTES {
             true => Ok(()),
             false => Err(Error::invalid("its entities take more than 256 MiB")),

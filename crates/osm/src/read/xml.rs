@@ -16,10 +16,16 @@ use crate::{Error, Kind, Result};
 
 const BLOCK_ROWS: usize = 8192;
 const BLOCK_BYTES: usize = 4 << 20;
+const MAX_EVENT_BYTES: usize = 16 << 20;
+const MAX_DEPTH: usize = 16;
 
 /// Reads up to the root element at once, and the entities as they are asked for.
 pub(super) fn read(content: Content) -> Result<(Format, Blocks<'static>)> {
-    let mut reader = Reader::from_reader(Lines { content, line: 1 });
+    let mut reader = Reader::from_reader(Lines {
+        content,
+        line: 1,
+        event_bytes: 0,
+    });
     reader.config_mut().expand_empty_elements = true;
     let mut parser = Parser {
         reader,
@@ -40,6 +46,8 @@ pub(super) fn read(content: Content) -> Result<(Format, Blocks<'static>)> {
 struct Lines {
     content: Content,
     line: usize,
+    /// Those of the tag or text at hand, all of which the parser holds.
+    event_bytes: usize,
 }
 
 impl Read for Lines {
@@ -52,6 +60,9 @@ impl Read for Lines {
 
 impl BufRead for Lines {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.event_bytes > MAX_EVENT_BYTES {
+            return Err(io::Error::other("a tag or text is longer than 16 MiB"));
+        }
         self.content.fill_buf()
     }
 
@@ -61,6 +72,7 @@ impl BufRead for Lines {
         {
             self.line += memchr::memchr_iter(b'\n', &bytes[..len]).count();
         }
+        self.event_bytes += len;
         self.content.consume(len);
     }
 }
@@ -93,6 +105,7 @@ impl Parser {
     /// Takes one event, and says whether more may follow.
     fn step(&mut self) -> Result<bool> {
         self.buffer.clear();
+        self.reader.get_mut().event_bytes = 0;
         let document = &mut self.document;
         let outcome = match self.reader.read_event_into(&mut self.buffer) {
             Ok(Event::Start(element)) => document.start(&element),
@@ -139,6 +152,9 @@ impl Document {
         let is_change = self.format == Some(Format::Changes);
         self.is_in_remark = name == b"remark";
         match (self.open, Kind::named(name)) {
+            _ if self.depth > MAX_DEPTH => {
+                return Err(Error::invalid("its elements nest too deeply"));
+            }
             _ if self.depth == 1 => return self.start_root(element),
             (None, Some(kind)) if self.depth == 2 + usize::from(is_change) => {
                 return self.start_entity(kind, element);
@@ -233,7 +249,7 @@ impl Document {
                 let [id, x, y] = attributes(element, ["ref", "lon", "lat"])?;
                 builder.node_id(id.parse()?.ok_or_else(|| id.missing())?);
                 self.way_locations.push(location(&x, &y)?);
-                Ok(())
+                builder.check_size()
             }
             (b"member", Kind::Relation) => {
                 let [kind, id, role] = attributes(element, ["type", "ref", "role"])?;

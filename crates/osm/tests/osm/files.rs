@@ -96,6 +96,7 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         let message = refusal(content.as_bytes());
         assert!(message.contains(cause), "{message}");
     }
+    assert!(refusal(format!("<osm>{}", "<a>".repeat(99)).as_bytes()).contains("nest too deeply"));
     assert!(refusal(b"<osm><way id='1' user='\xe9'/></osm>").contains("not UTF-8"));
 }
 
