@@ -1,6 +1,7 @@
 """GeoTIFFs that GDAL writes and reads, and Quadlake's answers about them."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,19 @@ def write(path: Path, pixels: NDArray[Any], **options: Any) -> Path:
     return path
 
 
-def rows(lake: Lake, sql: str, *flags: str) -> list[dict[str, Any]]:
-    return list(json.loads(lake.run("sql", "--format", "json", sql, *flags)))
+class Remote(Lake):
+    """The commands of a client, whose `warehouse` is only a place for its files."""
+
+    def __init__(self, lake: Lake, server: str) -> None:
+        super().__init__(lake.warehouse)
+        self.server = server
+
+    def command(self, *args: str | Path) -> list[str | Path]:
+        return [os.environ["QUADLAKE_BIN"], "--server", self.server, *args]
+
+
+def rows(lake: Lake, sql: str) -> list[dict[str, Any]]:
+    return list(json.loads(lake.run("sql", "--format", "json", sql)))
 
 
 def refusal(lake: Lake, *args: str | Path) -> str:
@@ -41,9 +53,9 @@ def refusal(lake: Lake, *args: str | Path) -> str:
     return done.stderr
 
 
-def exported(lake: Lake, sql: str, *flags: str) -> Path:
+def exported(lake: Lake, sql: str) -> Path:
     target = lake.warehouse.with_name("exported.tif")
-    lake.run("sql", sql, "--output", target, *flags)
+    lake.run("sql", sql, "--output", target)
     return target
 
 

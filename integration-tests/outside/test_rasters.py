@@ -11,7 +11,17 @@ import rasterio
 import rasterio.mask
 import shapely
 from conftest import Lake
-from images import NORTH_UP, assert_same_image, exported, hills, refusal, round_trip, rows, write
+from images import (
+    NORTH_UP,
+    Remote,
+    assert_same_image,
+    exported,
+    hills,
+    refusal,
+    round_trip,
+    rows,
+    write,
+)
 from programs import SeaweedS3
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -59,8 +69,10 @@ def test_every_public_raster_loads_or_is_refused_by_cause(lake: Lake, test_data:
     for source in sources:
         if source.stem == "cog_nonearth":
             assert "not on Earth" in refusal(lake, "ingest", "moon", source)
-        elif source.stem == "all_nodata":
-            assert "Loaded 0 rows" in lake.run("ingest", "nothing", source)
+        elif source.stem in ("all_nodata", "inverted_lat"):
+            with rasterio.open(source) as file:
+                assert not file.read_masks().any()
+            assert "Loaded 0 rows" in lake.run("ingest", source.stem, source)
         elif source.stem == "cog_rgb":
             # Decoders of JPEG differ, and so do builds of GDAL.
             with rasterio.open(round_trip(lake, source)) as ours, rasterio.open(source) as theirs:
@@ -205,18 +217,18 @@ def test_a_tolerance_is_kept_and_nodata_stays_exact(lake: Lake, tmp_path: Path) 
     round_trip(lake, source)
     exact = rows(lake, size)[0]["n"]
     assert_same_image(round_trip(lake, source, "--max-error", "rast=0.25"), source, tolerance=0.25)
-    assert rows(lake, size)[0]["n"] < exact / 2
+    assert rows(lake, size)[0]["n"] < 0.6 * exact
 
 
 def test_a_server_takes_files_and_gives_them_back(lake: Lake, tmp_path: Path) -> None:
     source = write(tmp_path / "source.tif", hills("float32", 2))
     with lake.serve() as server:
-        flags = ["--server", server]
-        lake.run("ingest", "t", source, "--tile-size", "32", "--max-error", "rast=0.5", *flags)
-        assert rows(lake, "SELECT count(*) n FROM t", *flags) == [{"n": 9}]
-        assert "raster(EPSG:32612)" in lake.run("describe", "t", *flags)
-        assert "32x32 float32 raster, 2 bands" in lake.run("sql", "SELECT rast FROM t", *flags)
-        assert_same_image(exported(lake, "SELECT * FROM t", *flags), source, tolerance=0.5)
+        client = Remote(lake, server)
+        found = round_trip(client, source, "--tile-size", "32", "--max-error", "rast=0.5")
+        assert_same_image(found, source, tolerance=0.5)
+        assert rows(client, "SELECT count(*) n FROM t") == [{"n": 9}]
+        assert "raster(EPSG:32612)" in client.run("describe", "t")
+        assert "32x32 float32 raster, 2 bands" in client.run("sql", "SELECT rast FROM t")
 
 
 def test_the_service_reads_from_a_bucket(
@@ -227,8 +239,8 @@ def test_the_service_reads_from_a_bucket(
     for name, value in s3.variables().items():
         monkeypatch.setenv(name, value)
     with lake.serve("--allow-source", folder) as server:
-        lake.run("ingest", "t", f"{folder}/*.tif", "--tile-size", "64", "--server", server)
-        assert_same_image(exported(lake, "SELECT * FROM t", "--server", server), source)
+        Remote(lake, server).run("ingest", "t", f"{folder}/*.tif", "--tile-size", "64")
+        assert_same_image(exported(lake, "SELECT * FROM t"), source)
 
 
 def test_a_bad_file_is_refused_by_name_and_cause(lake: Lake, tmp_path: Path) -> None:

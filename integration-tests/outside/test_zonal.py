@@ -12,7 +12,7 @@ import rasterio
 import shapely
 from conftest import Lake
 from exactextract import exact_extract
-from images import hills, refusal, rows, write
+from images import Remote, hills, refusal, rows, write
 from rasterio.transform import Affine
 from rasterstats import zonal_stats
 
@@ -38,7 +38,8 @@ JOIN = "FROM z LEFT JOIN t ON ST_Intersects(t.geometry, z.geometry) GROUP BY z.i
 
 
 @pytest.fixture(scope="module")
-def with_workers(module_lake: Lake) -> Iterator[str]:
+def with_workers(module_lake: Lake) -> Iterator[Lake]:
+    module_lake.run("sql", "CREATE TABLE first AS SELECT 1 AS one")
     with (
         module_lake.serve("worker") as one,
         module_lake.serve("worker") as two,
@@ -46,7 +47,7 @@ def with_workers(module_lake: Lake) -> Iterator[str]:
             "--workers", f"{one},{two}", "--workers-from", "1B", "--no-compaction"
         ) as server,
     ):
-        yield server
+        yield Remote(module_lake, server)
 
 
 def load_zones(lake: Lake, shapes: Any, crs: Any) -> gpd.GeoDataFrame:
@@ -64,15 +65,15 @@ def random_zones(west: float, south: float, east: float, north: float) -> list[A
     return [shapely.concave_hull(cloud, 0.3) for cloud in clouds]
 
 
-def statistics(lake: Lake, arguments: str, with_classes: bool, *flags: str) -> list[dict[str, Any]]:
+def statistics(lake: Lake, arguments: str, with_classes: bool) -> list[dict[str, Any]]:
     calls = ["RS_SummaryStatsAgg({}) s", "RS_HistogramAgg({}) h"][: 1 + with_classes]
     sql = ", ".join(call.format(f"t.rast, z.geometry, {arguments}") for call in calls)
-    return rows(lake, f"SELECT {sql} {JOIN}", *flags)
+    return rows(lake, f"SELECT {sql} {JOIN}")
 
 
 def assert_equal(found: dict[str, Any], numbers: list[Any], classes: dict[Any, Any]) -> None:
-    expected = numbers if numbers[0] else [0, 0, None, None, None, None]
-    assert [found["s"].get(name) for name in NAMES] == pytest.approx(expected, rel=1e-6)
+    ours = [found["s"].get(name) for name in NAMES]
+    assert ours == (pytest.approx(numbers, rel=1e-6) if numbers[0] else [0, 0] + [None] * 4)
     if "h" in found:
         counts = {bin["value"]: bin["count"] for bin in found["h"]}
         assert counts == pytest.approx(classes, rel=1e-6, abs=1e-6)
@@ -81,7 +82,7 @@ def assert_equal(found: dict[str, Any], numbers: list[Any], classes: dict[Any, A
 @pytest.mark.parametrize(("raster", "zone_file", "has_classes"), CASES)
 def test_public_rasters_and_zones(
     module_lake: Lake,
-    with_workers: str,
+    with_workers: Lake,
     test_data: Path,
     raster: str,
     zone_file: str | None,
@@ -104,21 +105,19 @@ def test_public_rasters_and_zones(
         zones, values, affine=place, nodata=np.nan, stats=simple, categorical=has_classes
     )
 
-    for size, flags in [("256", []), ("37", ["--server", with_workers])]:
+    for size, asked in [("256", lake), ("37", with_workers)]:
         lake.run(
             "ingest", "t", source, "--mode", "replace", "--tile-size", size, "--row-group-size", "4"
         )
-        for found, own in zip(statistics(lake, f"{band}", has_classes, *flags), exact, strict=True):
+        for found, own in zip(statistics(asked, f"{band}", has_classes), exact, strict=True):
             shares = zip(own.get("unique", []), own.get("frac", []), strict=True)
             classes = {value: share * own["count"] for value, share in shares}
             assert_equal(found, [own[prefix + name] for name in operations[:6]], classes)
-        by_centre = statistics(lake, f"{band}, 'centre'", has_classes, *flags)
+        by_centre = statistics(asked, f"{band}, 'centre'", has_classes)
         for found, own in zip(by_centre, centred, strict=True):
             classes = {value: count for value, count in own.items() if value not in simple}
             assert_equal(found, [own[name] for name in simple], classes)
-    plan = lake.run(
-        "sql", f"EXPLAIN SELECT RS_HistogramAgg(rast, z.geometry) {JOIN}", "--server", with_workers
-    )
+    plan = with_workers.run("sql", f"EXPLAIN SELECT RS_HistogramAgg(rast, z.geometry) {JOIN}")
     assert "workers=2" in plan
 
 
@@ -155,7 +154,7 @@ def test_areas_in_degrees_are_those_on_the_spheroid(lake: Lake, tmp_path: Path) 
 
 
 def test_points_get_the_values_that_gdal_samples(
-    module_lake: Lake, with_workers: str, test_data: Path
+    module_lake: Lake, with_workers: Lake, test_data: Path
 ) -> None:
     source = test_data / "corpus/raster/spDataLarge/srtm.tif"
     points = gpd.read_file(source.with_name("zion_points.gpkg")).geometry
@@ -163,8 +162,5 @@ def test_points_get_the_values_that_gdal_samples(
     module_lake.run("ingest", "t", source, "--mode", "replace", "--tile-size", "50")
     with rasterio.open(source) as file:
         expected = [{"v": float(own[0])} for own in file.sample(shapely.get_coordinates(points))]
-    for flags in ([], ["--server", with_workers]):
-        assert (
-            rows(module_lake, f"SELECT max(RS_Value(rast, z.geometry)) v {JOIN}", *flags)
-            == expected
-        )
+    for asked in (module_lake, with_workers):
+        assert rows(asked, f"SELECT max(RS_Value(rast, z.geometry)) v {JOIN}") == expected

@@ -49,8 +49,9 @@ impl fmt::Display for Definition {
         if let Some((authority, code)) = code::ids(&self.projjson).next() {
             return write!(f, "{authority}:{code}");
         }
-        let name = self.projjson["name"].as_str().unwrap_or("unknown");
-        match self.projjson["conversion"]["method"]["name"].as_str() {
+        let own = self.projjson.get("source_crs").unwrap_or(&self.projjson);
+        let name = own["name"].as_str().unwrap_or("unknown");
+        match own["conversion"]["method"]["name"].as_str() {
             Some(method) => write!(f, "custom CRS \"{name}\" ({method})"),
             None => write!(f, "custom CRS \"{name}\""),
         }

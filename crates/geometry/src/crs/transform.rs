@@ -1,8 +1,8 @@
 //! Coordinates from one CRS to another, by the best datum shift for each place.
 
 use proj_core::{
-    AreaOfUse, CoordinateOperationId, CoordinateOperationMetadata, CrsDef, GeographicCrsDef,
-    HelmertParams, OperationMethod, SelectionOptions, Transform as Operation,
+    AreaOfUse, AxisOrder, CoordinateOperationId, CoordinateOperationMetadata, CrsDef,
+    GeographicCrsDef, HelmertParams, OperationMethod, SelectionOptions, Transform as Operation,
 };
 
 use super::Crs;
@@ -175,7 +175,37 @@ pub(super) fn convert(operation: &Operation, point: Coord) -> Result<Coord, Tran
 }
 
 impl Leg {
+    /// To or from WGS 84, by the shift that a definition gives itself, as with TOWGS84.
+    fn declared(source: &CrsDef, target: &CrsDef) -> Option<Self> {
+        let fits = |own: &CrsDef, other: &CrsDef| {
+            own.datum().declares_shift() && other.epsg() == PIVOTS[0]
+        };
+        if !fits(source, target) && !fits(target, source) {
+            return None;
+        }
+        let text = |crs: &CrsDef| {
+            proj_wkt::to_wkt(&crs.clone().with_axis_order(AxisOrder::EastNorth)).ok()
+        };
+        let only = Shift {
+            is_null: false,
+            name: "TOWGS84".into(),
+            area: None,
+            accuracy: 0.0,
+            operation: Some(
+                proj_wkt::transform_from_crs_strings(&text(source)?, &text(target)?).ok()?,
+            ),
+        };
+        Some(Self {
+            to_degrees: None,
+            widest: 0,
+            shifts: vec![only],
+        })
+    }
+
     fn new(source: &CrsDef, target: &CrsDef) -> Option<Self> {
+        if let Some(declared) = Self::declared(source, target) {
+            return Some(declared);
+        }
         let mut candidates = proj_core::operation_candidates_between(source, target).ok()?;
         candidates.retain(|candidate| !candidate.deprecated);
         // The operation with no code changes no datum, and so holds everywhere.
