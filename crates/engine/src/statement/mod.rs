@@ -3,6 +3,7 @@
 mod context;
 mod describe;
 mod dialect;
+mod fields;
 mod limits;
 mod names;
 mod parameters;

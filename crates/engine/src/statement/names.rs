@@ -63,6 +63,7 @@ pub(super) fn plan_in_any_case(
     let mut plans = 0;
     let mut try_plan = |mut syntax: Syntax| {
         wildcards::resolve_like_columns(body(&mut syntax)?)?;
+        super::fields::quote(body(&mut syntax)?);
         plans += 1;
         if plans > MAX_PLANS {
             return plan_err!(
