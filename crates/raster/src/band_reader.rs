@@ -6,9 +6,9 @@ use std::sync::Arc;
 use quadlake_geometry::{BoxLocation, Coord, Region};
 
 use crate::codec::Plane;
-use crate::coverage::Span;
 use crate::histogram::{PixelAreas, count_bins};
 use crate::sample::{Sample, Void};
+use crate::span::Span;
 use crate::tile::Band;
 use crate::{Coverage, Header, Histogram, Pixels, Result, Rule, Statistics, Tile, cache};
 

@@ -2,8 +2,8 @@
 
 use quadlake_geometry::Region;
 
-use crate::coverage::Span;
 use crate::sample::Sample;
+use crate::span::Span;
 use crate::{Colours, Coverage, Grid, Header, Meaning, Pixels, Raster, Result, Rule, SampleType};
 use crate::{Tile, cache};
 
@@ -44,17 +44,17 @@ impl Raster {
         }
         let spans = &coverage.spans;
         let first = [
-            spans.iter().map(|span| span.start).min()?,
-            spans.first()?.row,
+            spans.iter().map(|span| span.columns().start).min()?,
+            spans.first()?.row(),
         ];
         let end = [
-            spans.iter().map(|span| span.end).max()?,
-            spans.last()?.row + 1,
+            spans.iter().map(|span| span.columns().end).max()?,
+            spans.last()?.row() + 1,
         ];
         let size = [0, 1].map(|axis| end[axis] - first[axis]);
         let target = |span: &Span| {
-            let start = (span.row - first[1]) * size[0] + span.start - first[0];
-            start..start + span.end - span.start
+            let start = (span.row() - first[1]) * size[0] + span.columns().start - first[0];
+            start..start + span.columns().len()
         };
         let bands = self.bands.iter().map(|(meaning, pixels)| {
             with_word!(sample.size(), W => {

@@ -4,9 +4,12 @@
 //! lies behind it. A sweep over the noted pixels then adds these up, so the cost is that of the
 //! zone's outline and not of its area.
 
+use std::hint::select_unpredictable;
+
 use quadlake_geometry::{Bbox, Coord, Region};
 
 use crate::Header;
+use crate::span::Span;
 
 /// A share this near to none or all is that, but for rounding.
 const NOISE: f64 = 1e-9;
@@ -18,44 +21,6 @@ pub enum Rule {
     Exact,
     /// Wholly, those whose centres are covered.
     Centre,
-}
-
-/// Pixels of one row that a zone covers equally.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Span {
-    pub row: usize,
-    pub start: usize,
-    pub end: usize,
-    pub share: f64,
-}
-
-impl Span {
-    pub fn all(width: usize, height: usize) -> Vec<Self> {
-        let whole = |row| Self {
-            row,
-            start: 0,
-            end: width,
-            share: 1.0,
-        };
-        (0..height).map(whole).collect()
-    }
-
-    #[inline]
-    pub fn of<'a, T>(&self, pixels: &'a [T], width: usize) -> &'a [T] {
-        &pixels[self.row * width..][self.start..self.end]
-    }
-
-    /// Leaves out the pixels where `mask` is zero.
-    pub fn unmasked(spans: &mut Vec<Self>, mask: &[u8], width: usize) {
-        for span in std::mem::take(spans) {
-            let mut start = span.start;
-            for run in span.of(mask, width).chunk_by(u8::eq) {
-                let end = start + run.len();
-                spans.extend((run[0] != 0).then_some(Self { start, end, ..span }));
-                start = end;
-            }
-        }
-    }
 }
 
 /// The memory for covering one tile after another.
@@ -143,54 +108,69 @@ impl Coverage {
         self.noted[cell / 64] |= 1 << (cell % 64);
     }
 
+    /// What is left of the pixels counts as if it ran along their left side.
     #[inline]
     fn add_edge(&mut self, top: Coord, bottom: Coord, sense: f64) {
-        let (mut y, last) = (top.y.max(0.0), bottom.y.min(self.size[1] as f64));
+        let [width, height] = self.size.map(|side| f64::from(side as i32));
+        let is_within = |Coord { x, y }| (x >= 0.0) & (x <= width) & (y >= 0.0) & (y <= height);
+        if is_within(top) & is_within(bottom) {
+            return self.walk(top, bottom, sense);
+        }
+        let (first, last) = (top.y.max(0.0), bottom.y.min(height));
+        if first >= last || (top.x >= width && bottom.x >= width) {
+            return;
+        }
         let slope = (bottom.x - top.x) / (bottom.y - top.y);
-        let (left, right) = (top.x.min(bottom.x), top.x.max(bottom.x));
-        let x_at = |y: f64| (top.x + (y - top.y) * slope).max(left).min(right);
-        let (mut row, mut x) = (y as i32, if y == top.y { top.x } else { x_at(y) });
-        while y < last {
-            let next_y = f64::from(row + 1).min(last);
-            let next_x = if next_y == bottom.y {
-                bottom.x
-            } else {
-                x_at(next_y)
-            };
-            self.add_piece(
-                row as usize,
-                x.min(next_x),
-                x.max(next_x),
-                (next_y - y) * sense,
-            );
-            (row, x, y) = (row + 1, next_x, next_y);
+        let at = |y: f64| Coord {
+            x: (top.x + (y - top.y) * slope).max(0.0).min(width),
+            y,
+        };
+        let [a, b] = [0.0, width].map(|x| (top.y + (x - top.x) / slope).max(first).min(last));
+        for &[from, to] in [first, a.min(b), a.max(b), last].array_windows() {
+            self.walk(at(from), at(to), sense);
         }
     }
 
-    /// Adds the piece of an edge that lies in one row, and has a signed `height`.
+    /// Follows an edge that lies within the pixels from one to the next. Which way it leaves a pixel
+    /// cannot be predicted, so that is no branch.
     #[inline]
-    fn add_piece(&mut self, row: usize, left: f64, right: f64, height: f64) {
-        let width = self.size[0] as f64;
-        if right <= 0.0 {
-            return self.note(row, 0, height, height);
+    fn walk(&mut self, top: Coord, bottom: Coord, sense: f64) {
+        let way = bottom - top;
+        if way.y == 0.0 {
+            return;
         }
-        let (mut x, last) = (left.max(0.0), right.min(width));
-        let mut column = x as i32;
-        if left >= 0.0 && left < width && right <= f64::from(column + 1) {
-            let own = height * (f64::from(column + 1) - (left + right) / 2.0);
-            return self.note(row, column as usize, own, height);
+        let index = |at: f64, axis: usize| (at as i32).min(self.size[axis] as i32 - 1);
+        let (mut column, mut row) = (index(top.x, 0), index(top.y, 1));
+        let (last_column, last_row) = (index(bottom.x, 0), index(bottom.y, 1));
+        let (is_rightward, height) = (way.x > 0.0, way.y * sense);
+        // As shares of the edge: what lies between columns and between rows, and where the next are.
+        let (across, down) = (way.x.abs().recip(), way.y.recip());
+        let mut next_column = (f64::from(column + i32::from(is_rightward)) - top.x).abs() * across;
+        let mut next_row = (f64::from(row + 1) - top.y) * down;
+        let mut from = 0.0;
+        let mut note = |column: i32, row: i32, to: f64| {
+            let (part, middle) = ((to - from) * height, top.x + (from + to) * 0.5 * way.x);
+            self.note(
+                row as usize,
+                column as usize,
+                part * (f64::from(column + 1) - middle),
+                part,
+            );
+            from = to;
+        };
+        for _ in 0..(last_column - column).abs() + last_row - row {
+            let is_sideways =
+                (row == last_row) | (column != last_column) & (next_column < next_row);
+            let pick = |a: f64, b: f64| {
+                f64::from_bits(select_unpredictable(is_sideways, a.to_bits(), b.to_bits()))
+            };
+            note(column, row, pick(next_column, next_row));
+            next_column += pick(across, 0.0);
+            next_row += pick(0.0, down);
+            column += i32::from(is_sideways) * (2 * i32::from(is_rightward) - 1);
+            row += i32::from(!is_sideways);
         }
-        let rate = height / (right - left);
-        if left < 0.0 {
-            self.note(row, 0, -left * rate, -left * rate);
-        }
-        while x < last {
-            let edge = f64::from(column + 1);
-            let next = edge.min(last);
-            let part = (next - x) * rate;
-            self.note(row, column as usize, part * (edge - (x + next) / 2.0), part);
-            (column, x) = (column + 1, next);
-        }
+        note(column, row, 1.0);
     }
 
     /// Notes the first centre behind an edge in each row. Ties go as in GDAL's rasterizer.
@@ -213,31 +193,36 @@ impl Coverage {
 
     /// Turns the notes into spans, and clears them. `first` is the tile's column and row of `origin`.
     fn sweep(&mut self, first: [usize; 2], least: f64) {
-        let stride = self.stride();
-        for row in 0..self.size[1] {
+        let (stride, [width, height]) = (self.stride(), self.size);
+        let noted = &mut self.noted[..height * stride / 64];
+        let cells: usize = noted.iter().map(|bits| bits.count_ones() as usize).sum();
+        self.spans.resize(2 * cells + height, Span::default());
+        let mut count = 0;
+        let rows = noted
+            .chunks_exact_mut(stride / 64)
+            .zip(self.notes.chunks_exact_mut(stride));
+        for (row, (noted, notes)) in rows.enumerate() {
             let mut add = |start: usize, end: usize, winding: f64| {
                 let share = winding.abs();
-                if start < end && share > least {
-                    self.spans.push(Span {
-                        row: first[1] + row,
-                        start: first[0] + start,
-                        end: first[0] + end,
-                        share: if share > 1.0 - NOISE { 1.0 } else { share },
-                    });
-                }
+                self.spans[count] = Span::new(
+                    first[1] + row,
+                    first[0] + start..first[0] + end,
+                    if share > 1.0 - NOISE { 1.0 } else { share },
+                );
+                count += usize::from((start < end) & (share > least));
             };
             let (mut start, mut winding) = (0, 0.0);
-            for word in 0..stride / 64 {
-                let mut bits = std::mem::take(&mut self.noted[row * stride / 64 + word]);
-                while bits != 0 {
+            for (word, bits) in noted.iter_mut().enumerate() {
+                while *bits != 0 {
                     let column = 64 * word + bits.trailing_zeros() as usize;
-                    let [own, after] = std::mem::take(&mut self.notes[row * stride + column]);
+                    let [own, after] = std::mem::take(&mut notes[column]);
                     add(start, column, winding);
                     add(column, column + 1, winding + own);
-                    (start, winding, bits) = (column + 1, winding + after, bits & (bits - 1));
+                    (start, winding, *bits) = (column + 1, winding + after, *bits & (*bits - 1));
                 }
             }
-            add(start, self.size[0], winding);
+            add(start, width, winding);
         }
+        self.spans.truncate(count);
     }
 }

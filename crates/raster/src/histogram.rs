@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::coverage::Span;
 use crate::sample::{Sample, Void};
+use crate::span::Span;
 use crate::{Error, Header, Result, Statistics};
 
 /// A histogram is for classes, and is one value of a result.
@@ -89,12 +89,12 @@ impl PixelAreas {
         let Header { grid, ground, .. } = &self.header;
         spans.iter().all(|span| {
             let (values, share) = (span.of(pixels, grid.size[0]), span.share);
-            match self.by_row.get(span.row) {
+            match self.by_row.get(span.row()) {
                 Some(area) => visit(values, [share, share * area]),
-                None => (values.chunks(1).zip(span.start..)).all(|(one, column)| {
+                None => (values.chunks(1).zip(span.columns())).all(|(one, column)| {
                     visit(
                         one,
-                        [share, share * ground.pixel_area(grid, column, span.row)],
+                        [share, share * ground.pixel_area(grid, column, span.row())],
                     )
                 }),
             }
@@ -126,7 +126,7 @@ pub(crate) fn count_bins<T: Sample>(
             bins.push(Bin { value, count, area });
         }
     };
-    let covered: usize = spans.iter().map(|span| span.end - span.start).sum();
+    let covered: usize = spans.iter().map(|span| span.columns().len()).sum();
     if !T::IS_FLOAT && size_of::<T>() <= 4 && range < covered.clamp(32, 4096) as f64 {
         let least = T::from_f64(whole.min).to_i32();
         let mut table = vec![[[0.0; 2]; LANES]; range as usize + 1];

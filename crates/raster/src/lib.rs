@@ -19,6 +19,7 @@ mod grid;
 mod ground;
 mod histogram;
 mod mosaic;
+mod span;
 mod statistics;
 mod tile;
 

@@ -1,8 +1,12 @@
 //! The count, sum, spread and range of weighted pixels.
 
 use crate::Meaning;
-use crate::coverage::Span;
 use crate::sample::{Sample, Void};
+use crate::span::Span;
+
+/// So many bytes and one more row have squares whose sum fits in 32 bits.
+const GATHERED: usize = 4096;
+const LANES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Statistics {
@@ -66,30 +70,43 @@ impl Statistics {
     pub(crate) fn of<T: Sample>(pixels: &[T], width: usize, void: Void<T>, spans: &[Span]) -> Self {
         // Squares are summed around one of the values, so that a small spread is not rounded away.
         let mut values = spans.iter().flat_map(|span| span.of(pixels, width));
-        let pivot = values.find(|&&value| void.is_data(value) && value.to_f64().is_finite());
+        let Some(&pivot) = values.find(|&&value| void.is_data(value)) else {
+            return Self::default();
+        };
         let mut sums = Sums {
             void,
-            pivot: pivot.copied().unwrap_or(T::zeroed()),
+            pivot,
+            origin: if pivot.to_f64().is_finite() {
+                pivot.to_f64()
+            } else {
+                0.0
+            },
+            totals: [0.0; 3],
             min: T::MOST,
             max: T::LEAST,
         };
-        let mut totals = [0.0; 3];
+        // Rows of a zone are short, so its whole pixels are gathered for longer loops.
+        let mut whole = Vec::with_capacity(GATHERED + width);
         for span in spans {
-            let own = match span.of(pixels, width) {
-                &[value] => sums.of_one(value),
-                values if size_of::<T>() <= 2 => sums.of_small_integers(values),
-                values => sums.of_numbers(values),
-            };
-            totals = [0, 1, 2].map(|index| totals[index] + own[index] * span.share);
+            match span.of(pixels, width) {
+                &[value] => sums.add(value, span.share),
+                values if span.share < 1.0 => {
+                    values.iter().for_each(|&value| sums.add(value, span.share))
+                }
+                values => {
+                    whole.extend_from_slice(values);
+                    if whole.len() >= GATHERED {
+                        sums.drain(&mut whole);
+                    }
+                }
+            }
         }
-        let [count, distances, squares] = totals;
-        if count == 0.0 {
-            return Self::default();
-        }
+        sums.drain(&mut whole);
+        let [count, distances, squares] = sums.totals;
         let squares = squares - distances * distances / count;
         Self {
             count,
-            sum: distances + count * sums.pivot.to_f64(),
+            sum: distances + count * sums.origin,
             squares: if squares < 0.0 { 0.0 } else { squares },
             min: sums.min.to_f64(),
             max: sums.max.to_f64(),
@@ -97,78 +114,99 @@ impl Statistics {
     }
 }
 
-/// Gives the count of values, and the sums of their distances from a pivot and of the squares of
-/// those. It keeps their range. The loops have no branches, so that they compile to vector code.
 struct Sums<T> {
     void: Void<T>,
     pivot: T,
+    /// The pivot, unless that is infinite, and so is the sum in any case.
+    origin: f64,
+    /// The count, and the sums of the distances from the pivot and of their squares.
+    totals: [f64; 3],
     min: T,
     max: T,
 }
 
 impl<T: Sample> Sums<T> {
-    /// The pivot stands in for no data, since it changes neither the sums nor the range.
     #[inline]
-    fn or_pivot(&self, value: T) -> (bool, T) {
-        let is_data = self.void.is_data(value);
-        (is_data, if is_data { value } else { self.pivot })
+    fn add(&mut self, value: T, share: f64) {
+        if self.void.is_data(value) {
+            (self.min, self.max) = (lesser(self.min, value), greater(self.max, value));
+            let distance = value.to_f64() - self.origin;
+            self.add_totals([share, share * distance, share * distance * distance]);
+        }
     }
 
     #[inline]
-    fn of_one(&mut self, value: T) -> [f64; 3] {
-        if !self.void.is_data(value) {
-            return [0.0; 3];
-        }
-        (self.min, self.max) = (lesser(self.min, value), greater(self.max, value));
-        let distance = value.to_f64() - self.pivot.to_f64();
-        [1.0, distance, distance * distance]
+    fn add_totals(&mut self, more: [f64; 3]) {
+        self.totals = [0, 1, 2].map(|index| self.totals[index] + more[index]);
     }
 
-    #[inline]
-    fn of_small_integers(&mut self, values: &[T]) -> [f64; 3] {
-        let (mut count, mut distances, mut squares) = (0u32, 0i32, 0u64);
-        let (mut min, mut max) = (self.min, self.max);
-        for &value in values {
-            let (is_data, value) = self.or_pivot(value);
-            let distance = value.to_i32() - self.pivot.to_i32();
-            count += u32::from(is_data);
-            distances += distance;
-            squares += u64::from(distance.wrapping_mul(distance) as u32);
-            (min, max) = (lesser(min, value), greater(max, value));
+    /// Adds whole pixels. Each loop does one thing, so that it compiles to vector code.
+    fn drain(&mut self, values: &mut Vec<T>) {
+        let Self {
+            void,
+            pivot,
+            origin,
+            ..
+        } = *self;
+        let in_chunk = |chunk: &[T]| {
+            chunk
+                .iter()
+                .map(|&value| u8::from(void.is_data(value)))
+                .sum::<u8>()
+        };
+        let count: usize = values
+            .chunks(128)
+            .map(|chunk| usize::from(in_chunk(chunk)))
+            .sum();
+        // The pivot stands in for no data, since it changes neither the sums nor the range.
+        if count < values.len() {
+            values
+                .iter_mut()
+                .for_each(|value| *value = if void.is_data(*value) { *value } else { pivot });
         }
-        (self.min, self.max) = (min, max);
-        [count.into(), distances.into(), squares as i64 as f64]
+        values.resize(values.len().next_multiple_of(LANES), pivot);
+        let chunks = values.as_chunks::<LANES>().0;
+        self.min = fold_lanes(chunks, self.min, lesser)
+            .into_iter()
+            .fold(self.min, lesser);
+        self.max = fold_lanes(chunks, self.max, greater)
+            .into_iter()
+            .fold(self.max, greater);
+        let [distances, squares] = if size_of::<T>() == 1 {
+            let distances = values
+                .iter()
+                .map(|value| i32::from(value.to_i32() as i16 - pivot.to_i32() as i16));
+            [
+                distances.clone().sum::<i32>(),
+                distances.map(|own| own * own).sum(),
+            ]
+            .map(f64::from)
+        } else {
+            let distance = |value: T| value.to_f64() - origin;
+            let distances = fold_lanes(chunks, 0.0, |sum, value| sum + distance(value));
+            let squares = fold_lanes(chunks, 0.0, |sum, value| {
+                sum + distance(value) * distance(value)
+            });
+            [distances, squares].map(|lanes| lanes.iter().sum())
+        };
+        self.add_totals([count as f64, distances, squares]);
+        values.clear();
     }
+}
 
-    #[inline]
-    fn of_numbers(&mut self, values: &[T]) -> [f64; 3] {
-        const LANES: usize = 4;
-        let (chunks, rest) = values.as_chunks::<LANES>();
-        let (mut counts, mut distances, mut squares) = ([0u32; LANES], [0.0; LANES], [0.0; LANES]);
-        let (mut mins, mut maxes) = ([self.min; LANES], [self.max; LANES]);
-        for chunk in chunks {
-            for (lane, &value) in chunk.iter().enumerate() {
-                let is_data = self.void.is_data(value);
-                let distance = self.or_pivot(value).1.to_f64() - self.pivot.to_f64();
-                counts[lane] += u32::from(is_data);
-                distances[lane] += distance;
-                squares[lane] += distance * distance;
-                mins[lane] = lesser(mins[lane], if is_data { value } else { T::MOST });
-                maxes[lane] = greater(maxes[lane], if is_data { value } else { T::LEAST });
-            }
+#[inline]
+fn fold_lanes<T: Copy, S: Copy>(
+    chunks: &[[T; LANES]],
+    first: S,
+    step: impl Fn(S, T) -> S,
+) -> [S; LANES] {
+    let mut lanes = [first; LANES];
+    for chunk in chunks {
+        for (lane, &value) in lanes.iter_mut().zip(chunk) {
+            *lane = step(*lane, value);
         }
-        self.min = mins.into_iter().fold(self.min, lesser);
-        self.max = maxes.into_iter().fold(self.max, greater);
-        let sums = [
-            counts.iter().sum::<u32>().into(),
-            distances.iter().sum(),
-            squares.iter().sum(),
-        ];
-        rest.iter().fold(sums, |sums, &value| {
-            let own = self.of_one(value);
-            [0, 1, 2].map(|index| sums[index] + own[index])
-        })
     }
+    lanes
 }
 
 #[inline]

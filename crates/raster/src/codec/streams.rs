@@ -2,18 +2,26 @@
 
 use std::cell::RefCell;
 
-use zstd::zstd_safe::{CCtx, DCtx, compress_bound};
+use zstd::zstd_safe::{CCtx, CParameter, DCtx, compress_bound};
 
 use super::Word;
 use crate::tile::{Reader, write_sized};
 use crate::{Error, Result};
 
-/// After runs and differences, higher levels gain about 1%.
-const LEVEL: i32 = 1;
-
 thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(compressor());
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+/// After runs and differences, short matches are chance: they cost time and save nothing.
+fn compressor() -> CCtx<'static> {
+    let mut context = CCtx::create();
+    for parameter in [CParameter::CompressionLevel(1), CParameter::MinMatch(7)] {
+        context
+            .set_parameter(parameter)
+            .expect("it is within zstd's bounds");
+    }
+    context
 }
 
 pub(super) fn write<W: Word>(words: &[W], out: &mut Vec<u8>) {
@@ -29,7 +37,7 @@ pub(super) fn write<W: Word>(words: &[W], out: &mut Vec<u8>) {
         };
         frame.clear();
         COMPRESSOR
-            .with_borrow_mut(|context| context.compress(&mut frame, bytes, LEVEL))
+            .with_borrow_mut(|context| context.compress2(&mut frame, bytes))
             .expect("the frame has room for the worst case");
         write_sized(&frame, out);
     }

@@ -89,20 +89,15 @@ pub(super) fn add_above<W: Word>(words: &mut [W], width: usize) {
 
 /// The value of each run of at most 256 equal words, and its length less one.
 pub(super) fn collapse_runs<W: Word>(words: &[W]) -> (Vec<W>, Vec<u8>) {
-    let (mut values, mut lengths) = (
-        Vec::with_capacity(words.len() / 4),
-        Vec::with_capacity(words.len() / 4),
-    );
-    let mut start = 0;
+    let (mut values, mut lengths) = (vec![W::zeroed(); words.len()], vec![0; words.len()]);
+    let (mut start, mut count) = (0, 0);
     let mut end_run = |last: usize| {
         while last - start > 255 {
-            values.push(words[last]);
-            lengths.push(255);
-            start += 256;
+            (values[count], lengths[count]) = (words[last], 255);
+            (start, count) = (start + 256, count + 1);
         }
-        values.push(words[last]);
-        lengths.push((last - start) as u8);
-        start = last + 1;
+        (values[count], lengths[count]) = (words[last], (last - start) as u8);
+        (start, count) = (last + 1, count + 1);
     };
     // Short runs would mispredict a branch each, so their ends are found as bits first.
     for (chunk, nexts) in words[1..].chunks(64).enumerate() {
@@ -119,6 +114,8 @@ pub(super) fn collapse_runs<W: Word>(words: &[W]) -> (Vec<W>, Vec<u8>) {
         }
     }
     end_run(words.len() - 1);
+    values.truncate(count);
+    lengths.truncate(count);
     (values, lengths)
 }
 

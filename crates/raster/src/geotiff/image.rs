@@ -76,7 +76,8 @@ impl Image {
             block: block.map(|side| side as usize),
             blocks: blocks.collect(),
         };
-        if image.block.contains(&0)
+        if layout.width.min(layout.samples_per_pixel) == 0
+            || image.block.contains(&0)
             || image.blocks_in_plane().checked_mul(image.planes()) != Some(image.blocks.len())
         {
             return Err(Error::invalid("its strips or tiles do not fit its size"));

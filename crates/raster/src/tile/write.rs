@@ -1,9 +1,9 @@
 //! Encodes a tile, with the summaries that spare a query its pixels.
 
 use super::{Header, MAGIC, Meaning, Tile, VERSION};
-use crate::coverage::Span;
 use crate::histogram::{PixelAreas, count_bins};
 use crate::sample::{Sample, Void};
+use crate::span::Span;
 use crate::{Bin, Ground, Pixels, Result, Statistics, cache, codec};
 
 const MAX_BINS: usize = 256;
