@@ -29,7 +29,8 @@ impl Default for Outbound {
             authority: None,
             identity: None,
             tls_by_mesh: false,
-            retry_for: Duration::from_secs(30),
+            // Longer than a request to a store may take, so that one which hangs is tried again.
+            retry_for: Duration::from_secs(45),
         }
     }
 }

@@ -47,7 +47,7 @@ pub struct ClientFlags {
     tls_by_mesh: bool,
 
     /// How long to keep trying a catalog or an object store that fails
-    #[arg(long, global = true, env = "QUADLAKE_RETRY_FOR", value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
+    #[arg(long, global = true, env = "QUADLAKE_RETRY_FOR", value_name = "TIME", default_value = "45s", value_parser = parse_duration)]
     retry_for: Duration,
 }
 
