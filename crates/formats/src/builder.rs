@@ -6,12 +6,14 @@ use arrow::array::{
     ArrayBuilder, ArrayRef, AsArray, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder,
     NullBuilder, RecordBatch, RecordBatchOptions, StringArray, UInt64Builder,
 };
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, SchemaRef};
+use quadlake_geometry::field::is_geometry;
 
 use crate::charset::utf8;
 use crate::guess::parse_cell;
-use crate::parquet::trim;
+use crate::parquet::trim_column;
 use crate::rejects::{Fault, Rows};
+use crate::source::BATCH_BYTES;
 use crate::types::cast;
 use crate::{Error, Result};
 
@@ -56,6 +58,7 @@ impl BatchBuilder {
             DataType::Null => Column::Null(NullBuilder::new()),
             DataType::Boolean => Column::Boolean(BooleanBuilder::with_capacity(rows)),
             DataType::UInt64 => Column::Unsigned(UInt64Builder::with_capacity(rows)),
+            _ if is_wkt(field) => Column::Text(BinaryBuilder::with_capacity(rows, BATCH_BYTES)),
             DataType::Utf8 => Column::Text(BinaryBuilder::with_capacity(rows, 0)),
             DataType::Binary => Column::Bytes(BinaryBuilder::with_capacity(rows, 0)),
             float if float.is_floating() => Column::Float(Float64Builder::with_capacity(rows)),
@@ -122,13 +125,18 @@ impl BatchBuilder {
                 )?),
                 _ => column.finish(),
             };
+            let wide = if is_wkt(field) {
+                wide
+            } else {
+                trim_column(&wide)?
+            };
             cast(&wide, field.data_type()).map_err(|error| error.in_column(field.name()))
         });
         let columns = columns.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         let batch = RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options);
         Ok(Rows {
-            batch: trim(batch?)?,
+            batch: batch?,
             faults: self.faults,
         })
     }
@@ -197,6 +205,11 @@ impl Column {
         };
         builder.finish()
     }
+}
+
+/// Such a column is most of its batch, and is dropped once it has been parsed.
+fn is_wkt(field: &Field) -> bool {
+    field.data_type() == &DataType::Utf8 && is_geometry(field)
 }
 
 pub(crate) fn check_room(held: &[u8], more: &[u8]) -> Result<()> {

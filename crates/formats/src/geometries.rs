@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, NullBufferBuilder};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
 use quadlake_geometry::crs::{Crs, Transform};
 use quadlake_geometry::wkb::{self, Wkb, WkbError};
@@ -10,6 +11,7 @@ use quadlake_geometry::wkt;
 
 use crate::builder::check_room;
 use crate::curves::straightened;
+use crate::source::BATCH_BYTES;
 use crate::types::{cast, plain_field};
 use crate::{Error, Result};
 
@@ -23,7 +25,8 @@ pub(crate) fn to_wkb(column: &ArrayRef, crs: Option<&Crs>, on_fault: OnFault) ->
     if plain.data_type() == &DataType::Utf8 {
         let text = cast(column, &DataType::Utf8)?;
         // Spreadsheets and CSV files have no other way to say NULL.
-        let values = (text.as_string::<i32>().iter()).map(|v| v.filter(|v| !v.trim().is_empty()));
+        let values =
+            (text.as_string::<i32>().iter()).map(|v| v.filter(|v| !v.trim_start().is_empty()));
         return Ok(rewrite(values, on_fault, |text, out| {
             srids.check(parse_text(text, out)?)
         }));
@@ -86,30 +89,32 @@ fn normalize(bytes: &[u8], out: &mut Vec<u8>) -> Result<Option<i32>> {
     Ok(geometry.srid())
 }
 
+/// `write_wkb` appends.
 fn rewrite<T>(
     values: impl Iterator<Item = Option<T>>,
     on_fault: OnFault,
     mut write_wkb: impl FnMut(T, &mut Vec<u8>) -> Result<()>,
 ) -> ArrayRef {
-    let mut builder = BinaryBuilder::with_capacity(values.size_hint().0, 0);
-    let mut bytes = Vec::new();
+    let rows = values.size_hint().0;
+    let (mut ends, mut nulls) = (Vec::with_capacity(rows + 1), NullBufferBuilder::new(rows));
+    let mut bytes = Vec::with_capacity((rows * 256).min(BATCH_BYTES));
+    ends.push(0);
     for (row, value) in values.enumerate() {
-        bytes.clear();
+        let start = bytes.len();
         let written = value.map(|value| {
             write_wkb(value, &mut bytes)?;
-            check_room(builder.values_slice(), &bytes)
+            check_room(&bytes, &[])
         });
-        match written {
-            Some(Ok(())) => builder.append_value(&bytes),
-            Some(Err(cause)) => {
-                on_fault(row, cause);
-                builder.append_null();
-            }
-            None => builder.append_null(),
+        nulls.append(matches!(written, Some(Ok(()))));
+        if let Some(Err(cause)) = written {
+            on_fault(row, cause);
+            bytes.truncate(start);
         }
+        ends.push(bytes.len() as i32);
     }
     // A copy has no unused room, which a sort would hold on to.
-    Arc::new(builder.finish_cloned())
+    let (ends, bytes) = (OffsetBuffer::new(ends.into()), bytes.as_slice().into());
+    Arc::new(BinaryArray::new(ends, bytes, nulls.finish()))
 }
 
 /// A CRS belongs to a column, so the SRID of EWKB or EWKT can only repeat it.

@@ -8,6 +8,7 @@ pub mod native;
 
 mod bbox;
 pub mod curve;
+pub mod decimal;
 mod exact;
 mod predicate;
 mod quadtree;

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use memchr::memchr3;
+use quadlake_geometry::decimal;
 use serde::de::{Deserialize, IgnoredAny};
 use serde_json::{Deserializer, Number};
 
@@ -141,7 +142,7 @@ impl<'a> Cursor<'a> {
             [b'0'..=b'9', ..] => {}
             _ => return None,
         }
-        let (value, len) = lexical_core::parse_partial::<f64>(self.rest).ok()?;
+        let (value, len) = decimal::parse_prefix(self.rest)?;
         (value.is_finite() && self.rest[len - 1] != b'.').then(|| {
             self.rest = &self.rest[len..];
             value

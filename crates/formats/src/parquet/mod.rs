@@ -23,7 +23,8 @@ use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted};
 use crate::types::cast;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use columns::Reading;
-pub(crate) use trim::trim;
+use trim::trim;
+pub(crate) use trim::trim_column;
 use windows::Windows;
 
 /// How many rows are searched for a geometry with an SRID.

@@ -9,17 +9,18 @@ use arrow::datatypes::{BinaryType, ByteArrayType, DataType, Utf8Type};
 use arrow::error::ArrowError;
 
 /// The batch with no more room for text and binary values than they need.
-pub(crate) fn trim(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
-    let columns = batch
-        .columns()
-        .iter()
-        .map(|column| match column.data_type() {
-            DataType::Binary => trim_values::<BinaryType>(column),
-            DataType::Utf8 => trim_values::<Utf8Type>(column),
-            _ => Ok(column.clone()),
-        });
+pub(super) fn trim(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let columns = batch.columns().iter().map(trim_column);
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     RecordBatch::try_new_with_options(batch.schema(), columns.collect::<Result<_, _>>()?, &options)
+}
+
+pub(crate) fn trim_column(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match column.data_type() {
+        DataType::Binary => trim_values::<BinaryType>(column),
+        DataType::Utf8 => trim_values::<Utf8Type>(column),
+        _ => Ok(column.clone()),
+    }
 }
 
 fn trim_values<T: ByteArrayType>(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {

@@ -1,5 +1,6 @@
 //! Text to WKB.
 
+use crate::decimal;
 use crate::wkb::{Dimensions, Kind, MAX_NESTING, Position, Writer};
 
 /// Why some text is not a geometry.
@@ -188,11 +189,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes a number, if one is next.
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Option<f64> {
         let rest = self.rest.trim_ascii_start();
-        let (value, length) = lexical_core::parse_partial(rest.as_bytes()).ok()?;
-        let rest = rest.get(length..).filter(|_| length > 0)?;
+        let (value, length) = decimal::parse_prefix(rest.as_bytes())?;
+        let rest = rest.get(length..)?;
         rest.bytes().next().is_none_or(ends_word).then(|| {
             self.rest = rest;
             value
