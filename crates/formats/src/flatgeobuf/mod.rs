@@ -1,6 +1,7 @@
 //! FlatGeobuf, version 3.
 
 mod geometry;
+mod index;
 mod properties;
 mod read;
 mod spool;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, SchemaRef};
 use flatbuffers::FlatBufferBuilder;
-use flatgeobuf::packed_r_tree::{NodeItem, PackedRTree};
+use flatgeobuf::packed_r_tree::PackedRTree;
 use flatgeobuf::{
     Column, ColumnArgs, ColumnType, Crs, CrsArgs, Feature, FeatureArgs, GeometryType, Header,
     HeaderArgs,
@@ -16,7 +16,7 @@ use quadlake_geometry::Bbox;
 use quadlake_layout::{SortBy, WriteOptions};
 
 use super::spool::{Address, Spool};
-use super::{MAGIC, geometry, properties};
+use super::{MAGIC, geometry, index, properties};
 use crate::output::cells::{Attribute, Cells, attributes, definition, geometries, main_crs};
 use crate::output::{Encoder, Extent, FileWriter};
 use crate::source::BATCH_BYTES;
@@ -111,21 +111,6 @@ impl FlatGeobufWriter {
         builder.finish_size_prefixed(header, None);
         Ok([&MAGIC, builder.finished_data()].concat())
     }
-
-    fn index(&self) -> Result<PackedRTree> {
-        let node = |bbox: Bbox, offset| NodeItem {
-            offset,
-            ..NodeItem::bounds(bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax)
-        };
-        let mut end = 0;
-        let leaves = self.features.places.iter().map(|place| {
-            let start = end;
-            end += u64::from(place.address.len);
-            node(place.bbox, start)
-        });
-        let (leaves, all): (Vec<_>, _) = (leaves.collect(), node(self.features.extent.bbox, 0));
-        PackedRTree::build(&leaves, &all, PackedRTree::DEFAULT_NODE_SIZE).map_err(Error::invalid)
-    }
 }
 
 impl FileWriter for FlatGeobufWriter {
@@ -155,7 +140,8 @@ impl FileWriter for FlatGeobufWriter {
         let mut out = BufWriter::with_capacity(1 << 20, &self.out);
         out.write_all(&self.header(has_index)?)?;
         if has_index {
-            self.index()?.stream_write(&mut out)?;
+            let places = &self.features.places;
+            index::write(places, |place| (place.bbox, place.address.len), &mut out)?;
         }
         let places = std::mem::take(&mut self.features.places);
         let addresses = Vec::from_iter(places.into_iter().map(|place| place.address));
