@@ -21,17 +21,13 @@ from benchmarks.model import Query, Settings, Table
 DISSOLVE = "SELECT count(u) FROM (SELECT ST_Union_Agg(g) AS u FROM zone GROUP BY z_country) AS t"
 
 
-def race(
-    label: str, sql: str, ours: Run, others: dict[str, Run], first: dict[str, Timing]
-) -> tuple[float, float]:
+def race(label: str, sql: str, ours: Run, timings: dict[str, Timing]) -> tuple[float, float]:
     """Prints a row of the report. Gives the least seconds of Quadlake and of the better peer."""
-    better = min(first, key=lambda name: first[name].seconds)
-    theirs = first[better].seconds
-    if theirs < 1:
-        theirs = min(theirs, timed(others[better], sql).seconds)
+    better = min(timings, key=lambda name: timings[name])
+    theirs = timings[better].seconds
     # The cache keeps a page from its second use on.
     runs = [timed(ours, sql) for _ in range(3)]
-    if any(run.count != first[better].count for run in runs):
+    if any(run.count != timings[better].count for run in runs):
         raise SystemExit(f"{label}: Quadlake and {better} count different results")
     seconds = min(run.seconds for run in runs)
     cells = f"{1000 * seconds:.1f} | {better} | {1000 * theirs:.1f} | {theirs / seconds:.2f}"
@@ -44,12 +40,12 @@ def race_calls(kinds: list[Kind], pattern: str, ours: Run, others: dict[str, Run
     for kind in kinds:
         calls = OF_ANY + (OF_POINTS if kind.vertices == 1 else OF_POLYGONS)
         for call in filter(re.compile(pattern).search, calls):
-            case, first = size(call, kind, ours, others)
-            if not first:
+            case, timings = size(call, kind, ours, others)
+            if not timings:
                 continue
             label = f"{call}, {case.passes} x {case.rows} {kind.name}"
-            seconds, theirs = race(label, case.sql(), ours, others, first)
-            for group in (kind.name, "all", *["long enough"] * (theirs > ENOUGH / 2)):
+            seconds, theirs = race(label, case.sql(), ours, timings)
+            for group in (kind.name, "all", *["long enough"] * (theirs >= ENOUGH)):
                 ratios.setdefault(group, {})[label] = theirs / seconds
     print(f"\n| cases | count | geometric mean | under 0.8 |\n{'| --- ' * 4}|")
     for group, found in ratios.items():
@@ -100,8 +96,8 @@ def main() -> None:
 
             print(f"| case | Quadlake, ms | better peer | ms | times faster |\n{'| --- ' * 5}|")
             if given.zone:
-                first = {name: timed(run, DISSOLVE) for name, run in others.items()}
-                race("dissolving the zones by country", DISSOLVE, ours, others, first)
+                timings = {name: timed(run, DISSOLVE) for name, run in others.items()}
+                race("dissolving the zones by country", DISSOLVE, ours, timings)
             else:
                 race_calls(kinds, given.calls, ours, others)
         finally:

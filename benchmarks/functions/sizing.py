@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from benchmarks.functions.peers import REFUSALS, Run
 from benchmarks.functions.tables import GEOMETRY, TEXT, Kind
 
-ENOUGH = 0.030
+ENOUGH = 0.040
 MOST_PASSES = 32
 # A peer that takes this many times as long as the other, and over a third of ENOUGH, has lost.
 LOST = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Timing:
     seconds: float
     count: int
@@ -50,8 +50,20 @@ def timed(run: Run, sql: str) -> Timing:
     return Timing(time.perf_counter() - began, count)
 
 
+def least(timings: dict[str, Timing]) -> float:
+    return min(timing.seconds for timing in timings.values())
+
+
+def with_second_runs(
+    sql: str, peers: dict[str, Run], first: dict[str, Timing]
+) -> dict[str, Timing]:
+    """The faster of two runs, for the peers that might be the better."""
+    close = [name for name, timing in first.items() if timing.seconds < 1.5 * least(first)]
+    return {name: min(first[name], timed(peers[name], sql)) for name in close}
+
+
 def size(call: str, kind: Kind, ours: Run, peers: dict[str, Run]) -> tuple[Case, dict[str, Timing]]:
-    """The case, and a timing of it by each peer that has the function and has not clearly lost."""
+    """The case, and a timing of it by each peer that has the function and is not far behind."""
     case = Case(call, kind, kind.rows[0])
     count, timings = timed(ours, case.sql()).count, {}
     for name, run in peers.items():
@@ -62,14 +74,18 @@ def size(call: str, kind: Kind, ours: Run, peers: dict[str, Run]) -> tuple[Case,
         except REFUSALS:
             continue
     sizes = kind.rows[:-1] if set(columns_in(call)) & set(TEXT) else kind.rows
-    while timings and (best := min(timing.seconds for timing in timings.values())) < ENOUGH:
+    while timings:
+        if least(timings) >= ENOUGH:
+            timings = with_second_runs(case.sql(), peers, timings)
+        if (best := least(timings)) >= ENOUGH:
+            break
         if case.rows < sizes[-1]:
             case = Case(call, kind, sizes[sizes.index(case.rows) + 1])
         elif case.passes < MOST_PASSES:
             passes = math.ceil(1.2 * case.passes * ENOUGH / best)
             case = Case(call, kind, case.rows, min(passes, MOST_PASSES))
         else:
-            break
+            return case, with_second_runs(case.sql(), peers, timings)
         lost = max(LOST * best, ENOUGH / 3)
         names = [name for name, timing in timings.items() if timing.seconds < lost]
         timings = {name: timed(peers[name], case.sql()) for name in names}

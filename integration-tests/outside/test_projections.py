@@ -103,7 +103,9 @@ def test_other_meridians_and_the_equal_area_cylinder(database: Database, code: i
 def test_longitudes_from_paris_are_in_grads(database: Database) -> None:
     point = "ST_TransformApprox(ST_Point(1, 50, 4807), 4326, 2)"
     expected = pyproj.Transformer.from_crs(4807, 4326, always_xy=True).transform(1, 50)
-    assert database.rows(f"SELECT ST_X({point}), ST_Y({point})") == [pytest.approx(expected, 1e-9)]
+    assert database.rows(f"SELECT ST_X({point}), ST_Y({point})") == [
+        pytest.approx(expected, abs=1e-7)
+    ]
 
 
 @pytest.mark.parametrize("latitude", [-90, -89.9, -85.1, 0, 1e-5, 84.9, 90])

@@ -20,7 +20,7 @@ pub fn write_short(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Result<(), NotFinit
 fn write_checked<const POINT: bool>(geometry: &Wkb, out: &mut Vec<u8>) -> Result<(), NotFinite> {
     let mut is_finite = true;
     geometry.for_each_sequence(|_, coords| {
-        is_finite &= coords.iter().all(|c| c.x.is_finite() && c.y.is_finite());
+        is_finite &= coords.is_finite();
     });
     is_finite
         .then(|| write_geometry::<POINT>(geometry, out))

@@ -79,9 +79,9 @@ impl Segment {
 #[inline]
 pub(crate) fn distance_squared(coords: &[Coord], point: Coord) -> f64 {
     let mut approach = Approach::new(point, coords[0]);
-    coords[1..]
-        .iter()
-        .for_each(|&vertex| approach.go_to(vertex));
+    for &vertex in &coords[1..] {
+        approach.go_to(vertex);
+    }
     approach.least
 }
 
@@ -109,13 +109,14 @@ impl Approach {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn go_to(&mut self, end: Coord) {
         let (start, point) = (self.last, self.point);
         let squared = dot(end - point, end - point);
         self.least = min(self.least, squared);
+        let is_far = squared > 5.0 * max(self.least, dot(end - start, end - start));
         // The angles at both ends are acute.
-        if dot(start - point, end - point) < min(self.last_squared, squared) {
+        if !is_far && dot(start - point, end - point) < min(self.last_squared, squared) {
             self.least = min(
                 self.least,
                 Segment { start, end }.perpendicular_squared(point),

@@ -1,5 +1,7 @@
 //! Places along a line, by their share of its length or by their measure.
 
+use std::hint::select_unpredictable;
+
 use quadlake_geometry::Coord;
 use quadlake_geometry::wkb::{Coords, Dimensions, Kind, Position, Wkb, Writer};
 
@@ -65,21 +67,21 @@ impl<'a> Walker<'a> {
 /// The first point of a line that is nearest to `point`, and its share of the line's length.
 pub(crate) fn locate(line: Coords<'_>, point: Coord) -> Option<(Position, f64)> {
     let mut start = line.iter().next()?;
-    let (mut least, mut walked, mut found) = (f64::INFINITY, 0.0, (0, 0.0, 0.0));
-    for (index, end) in line.iter().enumerate().skip(1) {
-        let (step, squared) = (
-            segment_length(start, end),
-            squared_to_segment(point, start, end),
-        );
-        if squared < least {
-            (least, found) = (squared, (index, walked, step));
-        }
-        (start, walked) = (end, walked + step);
+    let (mut least, mut walked, mut before, mut found) = (f64::INFINITY, 0.0, 0.0, 0);
+    for index in 1..line.len() {
+        let end = line.xy(index);
+        let squared = squared_to_segment(point, start, end);
+        found = select_unpredictable(squared < least, index, found);
+        before = select_unpredictable(squared < least, walked, before);
+        least = select_unpredictable(squared < least, squared, least);
+        (start, walked) = (end, walked + segment_length(start, end));
     }
-    let (index, before, step) = found;
-    let [start, end] = [index.saturating_sub(1), index].map(|index| line.position(index));
+    let [start, end] = [found.saturating_sub(1), found].map(|index| line.position(index));
     let (fraction, _) = project(point, start.xy(), end.xy());
-    let nearest = (between(start, end, fraction), before + step * fraction);
+    let nearest = (
+        between(start, end, fraction),
+        before + segment_length(start.xy(), end.xy()) * fraction,
+    );
     Some((
         nearest.0,
         if walked > 0.0 {

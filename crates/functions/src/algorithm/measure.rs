@@ -1,5 +1,7 @@
 //! Lengths and areas of vertex sequences.
 
+use std::hint::select_unpredictable;
+
 use quadlake_geometry::Coord;
 
 #[inline]
@@ -13,9 +15,24 @@ pub(crate) fn path_length(mut vertices: impl Iterator<Item = Coord>) -> f64 {
     let Some(mut previous) = vertices.next() else {
         return 0.0;
     };
-    vertices.fold(0.0, |length, vertex| {
-        length + segment_length(std::mem::replace(&mut previous, vertex), vertex)
-    })
+    // Roots are taken of several squares at once, which vectorizes.
+    let (mut length, mut squares) = (0.0, [0.0; 16]);
+    loop {
+        let mut count = 0;
+        while count < squares.len()
+            && let Some(vertex) = vertices.next()
+        {
+            squares[count] = dot(vertex - previous, vertex - previous);
+            (previous, count) = (vertex, count + 1);
+        }
+        squares[..count]
+            .iter_mut()
+            .for_each(|square| *square = square.sqrt());
+        length = squares[..count].iter().fold(length, |sum, step| sum + step);
+        if count < squares.len() {
+            return length;
+        }
+    }
 }
 
 /// Positive for a counter-clockwise ring.
@@ -48,16 +65,17 @@ pub(crate) fn project(point: Coord, start: Coord, end: Coord) -> (f64, f64) {
     }
 }
 
-/// The squared distance of [`project`], with a division only for the few segments that face the
-/// point.
+/// The squared distance of [`project`], with no branch.
 #[inline]
 pub(crate) fn squared_to_segment(point: Coord, start: Coord, end: Coord) -> f64 {
     let (along, offset, beyond) = (end - start, point - start, point - end);
     let (reach, length) = (dot(along, offset), dot(along, along));
-    if (reach > 0.0) & (reach < length) {
-        return cross(along, offset).powi(2) / length;
-    }
-    std::hint::select_unpredictable(reach <= 0.0, dot(offset, offset), dot(beyond, beyond))
+    let ahead = select_unpredictable(
+        reach >= length,
+        dot(beyond, beyond),
+        cross(along, offset).powi(2) / length,
+    );
+    select_unpredictable(reach <= 0.0, dot(offset, offset), ahead)
 }
 
 #[inline]

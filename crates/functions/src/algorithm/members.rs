@@ -23,8 +23,11 @@ fn other_kind(expected: Kind, found: Kind) -> String {
 }
 
 /// The vertex of what must be a point; `None` if it is empty.
-#[inline]
+#[inline(always)]
 pub(crate) fn vertex_of(point: &Wkb<'_>) -> Outcome<Option<Position>> {
+    if let Some(place) = wkb::point_xy(point.bytes()) {
+        return Ok(Some(place.into()));
+    }
     expect(point, Kind::Point)?;
     Ok(point.coords().positions().next())
 }
@@ -37,7 +40,7 @@ pub(crate) fn plain_points(a: &Wkb<'_>, b: &Wkb<'_>) -> Option<[Coord; 2]> {
 }
 
 /// The vertices of what must be a line.
-#[inline]
+#[inline(always)]
 pub(crate) fn vertices_of<'a>(line: &Wkb<'a>) -> Outcome<Coords<'a>> {
     expect(line, Kind::LineString)?;
     Ok(line.coords())

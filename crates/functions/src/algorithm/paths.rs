@@ -137,10 +137,13 @@ pub(crate) fn reverse(geometry: &Wkb<'_>, out: &mut Vec<u8>) {
     let (mut writer, kind) = (Writer::new(out, geometry.dimensions()), geometry.kind());
     match kind {
         Kind::Point => writer.geometry(geometry),
-        Kind::LineString => writer.line_string(geometry.coords().positions().rev()),
+        Kind::LineString => {
+            writer.header(kind);
+            writer.reversed(&geometry.coords());
+        }
         Kind::Polygon => {
             writer.polygon(geometry.rings().len());
-            (geometry.rings()).for_each(|ring| writer.ring(ring.positions().rev()));
+            (geometry.rings()).for_each(|ring| writer.reversed(&ring));
         }
         _ => {
             writer.collection(kind, geometry.parts().len());

@@ -202,6 +202,19 @@ impl Segments {
     #[inline]
     fn pairs_of_runs(&self, first: Group, second: Group, visit: &mut impl FnMut(Segment, Segment)) {
         let window = &self.run_boxes[second.first_run];
+        if let Ok(boxes) = <&[Bbox; FANOUT]>::try_from(&self.boxes[first.segments()])
+            && first.first_run == second.first_run
+        {
+            // A whole run seldom meets itself, which is found out with one branch.
+            let later = |a: usize| {
+                boxes[a + 2..]
+                    .iter()
+                    .fold(false, |any, b| any | boxes[a].meets(b))
+            };
+            if !(0..FANOUT - 2).fold(false, |any, a| any | later(a)) {
+                return;
+            }
+        }
         for a in hits(&self.boxes[first.segments()], window).map(|at| first.segment(at)) {
             // Between two paths lies a vertex that starts no segment.
             let from = (a.start + 2).clamp(second.first_segment, second.end_segment);

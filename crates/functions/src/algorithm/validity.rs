@@ -47,7 +47,9 @@ fn validate_any(geometry: &Wkb<'_>, segments: &mut Segments) -> Result<(), Flaw>
             return;
         };
         let steps = path.iter().zip(path.iter().skip(1)).filter(|(a, b)| a != b);
-        flaw = if let Some(vertex) = path.iter().find(|&vertex| !is_finite(vertex)) {
+        flaw = if !path.is_finite()
+            && let Some(vertex) = path.iter().find(|&vertex| !is_finite(vertex))
+        {
             Some(("Invalid Coordinate", vertex))
         } else if is_ring(role) && path.iter().next_back() != Some(first) {
             Some(("Ring is not closed", first))

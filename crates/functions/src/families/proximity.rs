@@ -9,7 +9,7 @@ use quadlake_geometry::wkb::{Dimensions, Position, Wkb, Writer};
 use super::measures::MEASURE;
 use crate::algorithm::hull::Hull;
 use crate::algorithm::measure::{azimuth, segment_length};
-use crate::algorithm::members::{vertex_of, vertices_of};
+use crate::algorithm::members::{plain_points, vertex_of, vertices_of};
 use crate::algorithm::proximity::{Proximity, farthest, frechet};
 use crate::framework::Parameter::{Double, Geometry};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
@@ -153,6 +153,9 @@ pub(super) static FAMILY: Family = Family {
             kernel: |rows| {
                 let mut hulls = [Hull::new(), Hull::new()];
                 rows.compare(|a, b| {
+                    if let Some([a, b]) = plain_points(a, b) {
+                        return Ok(Some(segment_length(a, b)));
+                    }
                     Ok(farthest(a, b, &mut hulls)?.map(|[a, b]| segment_length(a, b)))
                 })
             },
@@ -192,6 +195,7 @@ pub(super) static FAMILY: Family = Family {
 };
 
 /// The vertices of two points; `None` if either is empty.
+#[inline(always)]
 pub(super) fn ends(from: &Wkb<'_>, to: &Wkb<'_>) -> Outcome<Option<[Coord; 2]>> {
     Ok(vertex_of(from)?
         .zip(vertex_of(to)?)

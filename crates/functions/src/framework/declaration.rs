@@ -267,11 +267,20 @@ impl Declaration {
     }
 
     pub fn planning_error(&self, cause: impl Display) -> DataFusionError {
-        plan_datafusion_err!("{}: {cause}", self.name)
+        plan_datafusion_err!("{}: {cause}", self.written_name())
     }
 
     pub fn execution_error(&self, cause: impl Display) -> DataFusionError {
-        exec_datafusion_err!("{}: {cause}", self.name)
+        exec_datafusion_err!("{}: {cause}", self.written_name())
+    }
+
+    /// What the user wrote where planning has put this function: `ST_Area` for `ST_Area_Geography`.
+    fn written_name(&self) -> &str {
+        let suffixes = ["_Geography", "_Between"];
+        let stripped = suffixes
+            .iter()
+            .find_map(|suffix| self.name.strip_suffix(suffix));
+        stripped.unwrap_or(self.name)
     }
 }
 

@@ -3,6 +3,7 @@
 mod constants;
 mod conveniences;
 mod declaration;
+mod nulls;
 #[cfg(test)]
 mod odd_input;
 mod pairs;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryViewArray, BooleanArray, ListArray,
-    NullBufferBuilder, PrimitiveArray, StringViewArray, StringViewBuilder,
+    PrimitiveArray, StringViewArray, StringViewBuilder,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, nullif, take};
@@ -14,6 +14,7 @@ use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
 use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 
+use super::nulls::Nulls;
 use super::read_ahead::{CACHE_LINE, ROWS_AHEAD, read_ahead};
 use super::views::of_one_length;
 use super::{Declaration, Outcome, Parameter, ViewWriter};
@@ -212,19 +213,17 @@ impl Rows {
         mut compute: impl FnMut(usize) -> Outcome<Option<T::Native>>,
     ) -> Outcome<ArrayRef> {
         let mut values = vec![T::Native::default(); self.count];
-        let mut nulls = NullBufferBuilder::new(self.count);
+        let mut nulls = Nulls::default();
         for (row, value) in values.iter_mut().enumerate() {
             if self.is_valid(row)
                 && let Some(number) = compute(row)?
             {
                 *value = number;
             } else {
-                nulls.append_n_non_nulls(row - nulls.len());
-                nulls.append_null();
+                nulls.set(row);
             }
         }
-        nulls.append_n_non_nulls(self.count - nulls.len());
-        let array = PrimitiveArray::<T>::new(values.into(), nulls.finish());
+        let array = PrimitiveArray::<T>::new(values.into(), nulls.finish(self.count));
         Ok(Arc::new(array))
     }
 

@@ -1,9 +1,10 @@
 //! Building a column of geometries.
 
-use arrow::array::{BinaryViewArray, ByteView, NullBufferBuilder, make_view};
+use arrow::array::{BinaryViewArray, ByteView, make_view};
 use arrow::buffer::Buffer;
 
 use super::Outcome;
+use super::nulls::Nulls;
 
 /// Small arguments can ask for results of any size, and no memory pool counts a function's.
 pub(super) const MAX_BATCH_BYTES: usize = i32::MAX as usize;
@@ -16,7 +17,7 @@ const INLINE: usize = 12;
 /// Builds a geometry column from values that are written in place, or that lie in another column.
 pub(crate) struct ViewWriter {
     views: Vec<u128>,
-    nulls: NullBufferBuilder,
+    nulls: Nulls,
     buffers: Vec<Buffer>,
     block: Vec<u8>,
     block_index: Option<u32>,
@@ -31,7 +32,7 @@ impl ViewWriter {
     pub fn new(rows: usize) -> Self {
         Self {
             views: Vec::with_capacity(rows),
-            nulls: NullBufferBuilder::new(rows),
+            nulls: Nulls::default(),
             buffers: Vec::new(),
             block: Vec::new(),
             block_index: None,
@@ -139,10 +140,13 @@ impl ViewWriter {
         if self.bytes + self.block.len() > MAX_BATCH_BYTES {
             return Err(TOO_LARGE.into());
         }
-        let index = *self.block_index.get_or_insert_with(|| {
-            self.buffers.push(Buffer::default());
-            self.buffers.len() as u32 - 1
-        });
+        let index = match self.block_index {
+            Some(index) => index,
+            None => {
+                self.buffers.push(Buffer::default());
+                *self.block_index.insert(self.buffers.len() as u32 - 1)
+            }
+        };
         self.last_len = value.len();
         self.views.push(long_view(value, index, start));
         Ok(())
@@ -150,8 +154,7 @@ impl ViewWriter {
 
     #[inline]
     pub fn append_null(&mut self) {
-        (self.nulls).append_n_non_nulls(self.views.len() - self.nulls.len());
-        self.nulls.append_null();
+        self.nulls.set(self.views.len());
         self.views.push(0);
     }
 
@@ -161,12 +164,12 @@ impl ViewWriter {
 
     pub fn finish(mut self) -> BinaryViewArray {
         self.end_block();
-        (self.nulls).append_n_non_nulls(self.views.len() - self.nulls.len());
+        let nulls = self.nulls.finish(self.views.len());
         // SAFETY: every view was made of bytes at its place in its buffer, and a block that is cut
         // back beyond the value being written ends in a panic or an error.
         #[allow(unsafe_code)]
         unsafe {
-            BinaryViewArray::new_unchecked(self.views.into(), self.buffers, self.nulls.finish())
+            BinaryViewArray::new_unchecked(self.views.into(), self.buffers, nulls)
         }
     }
 }

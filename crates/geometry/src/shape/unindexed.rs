@@ -14,55 +14,58 @@ use crate::wkb::{Coords, Kind, Role, Wkb};
 /// Whether the point is in the interior, and not the exterior.
 #[inline]
 pub fn encloses(polygons: &Wkb<'_>, point: Coord) -> Option<bool> {
-    let is_polygonal = matches!(polygons.kind(), Kind::Polygon | Kind::MultiPolygon);
-    let mut cover = (is_polygonal && is_ordinary(point)).then_some(0)?;
-    let mut is_sure = true;
-    polygons.for_each_sequence(|role, ring| match goes_around(ring, point) {
-        Some(false) => {}
-        Some(true) => cover += if role == Role::Shell { 1 } else { -1 },
-        None => is_sure = false,
-    });
-    is_sure.then_some(cover > 0)
+    pass::<false>(polygons, point).map(|(is_inside, _)| is_inside)
 }
 
 /// The distance from polygons that are not empty.
 #[inline]
 pub fn distance(polygons: &Wkb<'_>, point: Coord) -> Option<f64> {
-    if encloses(polygons, point)? {
-        return Some(0.0);
+    match pass::<true>(polygons, point)? {
+        (true, _) => Some(0.0),
+        (false, squared) => squared.is_finite().then(|| squared.sqrt()),
     }
-    let (mut least, mut is_sure) = (f64::INFINITY, true);
-    polygons.for_each_sequence(|_, ring| {
-        let Some(last) = ring.iter().next_back() else {
-            return;
-        };
-        let mut approach = Approach::new(point, last);
-        ring.iter().for_each(|vertex| approach.go_to(vertex));
-        is_sure &= approach.total < MAX_ORDINATE;
-        least = least.min(approach.least);
-    });
-    (is_sure && least.is_finite()).then(|| least.sqrt())
 }
 
-#[inline]
-fn goes_around(ring: Coords<'_>, point: Coord) -> Option<bool> {
+/// Whether the point is inside, and if it is to `MEASURE`, its squared distance from the rings.
+#[inline(always)]
+fn pass<const MEASURE: bool>(polygons: &Wkb<'_>, point: Coord) -> Option<(bool, f64)> {
+    let is_polygonal = matches!(polygons.kind(), Kind::Polygon | Kind::MultiPolygon);
+    let mut cover = (is_polygonal && is_ordinary(point)).then_some(0)?;
+    let (mut least, mut is_sure) = (f64::INFINITY, true);
+    polygons.for_each_sequence(|role, ring| match pass_ring::<MEASURE>(ring, point) {
+        Some((is_odd, squared)) => {
+            cover += i32::from(is_odd) * if role == Role::Shell { 1 } else { -1 };
+            least = least.min(squared);
+        }
+        None => is_sure = false,
+    });
+    is_sure.then_some((cover > 0, least))
+}
+
+fn pass_ring<const MEASURE: bool>(ring: Coords<'_>, point: Coord) -> Option<(bool, f64)> {
     let Some(mut start) = ring.iter().next_back() else {
-        return Some(false);
+        return Some((false, f64::INFINITY));
     };
-    let mut is_odd = false;
+    let (mut is_odd, mut approach) = (false, Approach::new(point, start));
     for end in ring.iter() {
         let stays_away = (start.y - point.y) * (end.y - point.y) > 0.0;
         if !stays_away {
-            let side = (is_ordinary(start) && is_ordinary(end)).then(|| side(start, end, point))?;
-            if side.is_eq() {
-                return None;
-            }
-            let straddles = (start.y > point.y) != (end.y > point.y);
-            is_odd ^= straddles && side.is_gt() == (start.y < end.y);
+            is_odd ^= crosses_ray(start, end, point)?;
+        }
+        if MEASURE {
+            approach.go_to(end);
         }
         start = end;
     }
-    Some(is_odd)
+    (!MEASURE || approach.total < MAX_ORDINATE).then_some((is_odd, approach.least))
+}
+
+#[inline(always)]
+fn crosses_ray(start: Coord, end: Coord, point: Coord) -> Option<bool> {
+    let side = (is_ordinary(start) & is_ordinary(end)).then(|| side(start, end, point))?;
+    let straddles = (start.y > point.y) != (end.y > point.y);
+    side.is_ne()
+        .then_some(straddles & (side.is_gt() == (start.y < end.y)))
 }
 
 #[inline]

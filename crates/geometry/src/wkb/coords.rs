@@ -67,27 +67,41 @@ impl<'a> Coords<'a> {
     }
 
     /// The x and y of a vertex. Panics if `index` is out of range.
-    #[inline]
+    #[inline(always)]
     pub fn xy(&self, index: usize) -> Coord {
-        let first = index * self.dimensions.size();
-        Coord {
-            x: self.ordinate(first),
-            y: self.ordinate(first + 1),
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => read_xy(&bytes.as_chunks().0[index]),
+            None => Self::any_position(self.bytes, self.dimensions, self.little_endian, index).xy(),
         }
     }
 
     /// Every ordinate of a vertex. Panics if `index` is out of range.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, index: usize) -> Position {
-        let size = self.dimensions.size();
-        let mut position = Position::from(self.xy(index));
-        if self.dimensions.has_z() {
-            position.z = self.ordinate(index * size + 2);
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => read_xy(&bytes.as_chunks().0[index]).into(),
+            None => Self::any_position(self.bytes, self.dimensions, self.little_endian, index),
         }
-        if self.dimensions.has_m() {
-            position.m = self.ordinate(index * size + size - 1);
+    }
+
+    /// Out of line, so that loops over plain vertices stay small.
+    #[inline(never)]
+    fn any_position(bytes: &[u8], has: Dimensions, little_endian: bool, index: usize) -> Position {
+        let ordinates = &bytes.as_chunks().0[index * has.size()..][..has.size()];
+        let read = |at: usize| match little_endian {
+            true => f64::from_le_bytes(ordinates[at]),
+            false => f64::from_be_bytes(ordinates[at]),
+        };
+        Position {
+            x: read(0),
+            y: read(1),
+            z: if has.has_z() { read(2) } else { f64::NAN },
+            m: if has.has_m() {
+                read(has.size() - 1)
+            } else {
+                f64::NAN
+            },
         }
-        position
     }
 
     /// The x and y of each vertex.
@@ -126,6 +140,21 @@ impl<'a> Coords<'a> {
         }
     }
 
+    /// Whether no x or y is NaN or infinite.
+    #[inline]
+    pub fn is_finite(&self) -> bool {
+        let and_finite = |all: bool, Coord { x, y }: Coord| all & x.is_finite() & y.is_finite();
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(read_xy)
+                .fold(true, and_finite),
+            None => self.iter().fold(true, and_finite),
+        }
+    }
+
     /// The box of the vertices. NaN ordinates are skipped.
     #[inline]
     pub fn bbox(&self) -> Bbox {
@@ -139,16 +168,6 @@ impl<'a> Coords<'a> {
     #[inline]
     pub(super) fn bytes_as(&self, dimensions: Dimensions) -> Option<&'a [u8]> {
         (self.little_endian && self.dimensions == dimensions).then_some(self.bytes)
-    }
-
-    #[inline]
-    fn ordinate(&self, index: usize) -> f64 {
-        let bytes = self.bytes.as_chunks().0[index];
-        if self.little_endian {
-            f64::from_le_bytes(bytes)
-        } else {
-            f64::from_be_bytes(bytes)
-        }
     }
 }
 

@@ -59,13 +59,25 @@ impl<'a> Writer<'a> {
         Self { out, dimensions }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn point(&mut self, vertex: impl Into<Position>) {
-        if self.dimensions == Dimensions::Xy {
-            return self.out.extend_from_slice(&point_bytes(vertex.into().xy()));
+        let Position { x, y, z, m } = vertex.into();
+        match self.dimensions {
+            Dimensions::Xy => self.out.extend_from_slice(&point_bytes(Coord { x, y })),
+            Dimensions::Xyz => self.long_point::<29>(&[x, y, z]),
+            Dimensions::Xym => self.long_point::<29>(&[x, y, m]),
+            Dimensions::Xyzm => self.long_point::<37>(&[x, y, z, m]),
         }
-        self.header(Kind::Point);
-        self.vertex(vertex);
+    }
+
+    #[inline(always)]
+    fn long_point<const LEN: usize>(&mut self, ordinates: &[f64]) {
+        let mut bytes = [1; LEN];
+        bytes[1..5].copy_from_slice(&(1 + 1000 * self.dimensions as u32).to_le_bytes());
+        for (room, ordinate) in bytes[5..].as_chunks_mut().0.iter_mut().zip(ordinates) {
+            *room = ordinate.to_le_bytes();
+        }
+        self.out.extend_from_slice(&bytes);
     }
 
     #[inline]
@@ -215,6 +227,18 @@ impl<'a> Writer<'a> {
                 self.out.extend_from_slice(bytes);
             }
             None => self.ring(coords.positions()),
+        }
+    }
+
+    /// Like [`sequence`](Self::sequence), from the last vertex to the first.
+    pub fn reversed(&mut self, coords: &Coords<'_>) {
+        let start = self.out.len() + 4;
+        self.sequence(coords);
+        let vertices = &mut self.out[start..];
+        match self.dimensions.size() {
+            2 => vertices.as_chunks_mut::<16>().0.reverse(),
+            3 => vertices.as_chunks_mut::<24>().0.reverse(),
+            _ => vertices.as_chunks_mut::<32>().0.reverse(),
         }
     }
 

@@ -3,7 +3,7 @@
 //! A crossing is rounded to a pair of floats, which bends both segments a little, so that they may
 //! cross others anew. Cutting therefore goes on until exact tests find nothing left to cut.
 
-use std::cmp::Ordering::Equal;
+use std::cmp::Ordering::{self, Equal};
 
 use geo::Line;
 use quadlake_geometry::wkb::Role;
@@ -89,12 +89,6 @@ impl Linework {
     #[inline]
     fn find_cuts(&self, a: Segment, b: Segment, reach: f64, cuts: &mut Vec<Cut>) {
         let (first, second) = (self.segments.line(a), self.segments.line(b));
-        let sides = |line: Line, other: Line| {
-            [other.start, other.end].map(|end| match end == line.start || end == line.end {
-                true => Equal,
-                false => side(line.start, line.end, end),
-            })
-        };
         let is_apart = |[start, end]: [_; 2]| start == end && start != Equal;
         let of_b = sides(first, second);
         if is_apart(of_b) {
@@ -261,6 +255,17 @@ fn sort_along(line: Line, cuts: &mut [Cut]) {
         let order = along(a.point).total_cmp(&along(b.point));
         order.then_with(|| aside(a.point).total_cmp(&aside(b.point)))
     });
+}
+
+/// The sides of a segment that the ends of another are on.
+#[inline(always)]
+fn sides(line: Line, other: Line) -> [Ordering; 2] {
+    // The exact test is slowest where it gives zero.
+    let side_of = |end| match (end == line.start) | (end == line.end) {
+        true => Equal,
+        false => side(line.start, line.end, end),
+    };
+    [side_of(other.start), side_of(other.end)]
 }
 
 #[inline]
