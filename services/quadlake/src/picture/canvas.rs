@@ -113,10 +113,12 @@ impl Canvas {
         ];
         let (mut paths, mut dots, mut places) =
             (<[String; 3]>::default(), HashSet::new(), Vec::new());
+        let mut specks = Vec::new();
         for geometry in geometries {
+            let [areas, lines, points] = &mut paths;
+            let drawn = areas.len() + lines.len();
             geometry.for_each_sequence(|role, coords| {
                 self.place(coords, &mut places);
-                let [areas, lines, points] = &mut paths;
                 match (role, &places[..]) {
                     (_, []) => {}
                     (Role::Line, [_, _, ..]) => trace(&places, "", lines),
@@ -132,13 +134,18 @@ impl Canvas {
                         trace(&places, "z", areas);
                     }
                     (Role::Hole, _) => {}
-                    // Also what is too small to have a shape.
-                    (_, [first, ..]) if dots.insert(first.map(|step| step / 2)) => {
-                        trace(&places[..1], "h.1", points)
-                    }
-                    _ => {}
+                    (_, [first, ..]) => specks.push((*first, role)),
                 }
             });
+            // What is too small to have a shape is a dot, but an island must not hide its coast.
+            let has_shape = areas.len() + lines.len() > drawn;
+            for (place, role) in specks.drain(..) {
+                if has_shape && role != Role::Point {
+                    trace(&[place], "h.1", lines);
+                } else if dots.insert(place.map(|step| step / 2)) {
+                    trace(&[place], "h.1", points);
+                }
+            }
             self.flush(&mut paths, &styles, PATH_LEN);
         }
         self.flush(&mut paths, &styles, 0);
