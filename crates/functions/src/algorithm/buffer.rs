@@ -6,7 +6,7 @@ use geo::{Coord, LineString, Polygon};
 use quadlake_geometry::wkb::{self, Dimensions, Kind, Wkb, Writer};
 
 use super::offset::{Join, Offset};
-use super::overlay::{Linework, POSITIVE, dissolve, fill};
+use super::overlay::{Linework, POSITIVE, dissolve, fill, rings_of};
 use super::parts::{MAX_ORDINATE, Parts, is_in_range};
 use super::validity::is_valid_area;
 use crate::framework::Outcome;
@@ -148,24 +148,34 @@ fn areas(parts: Parts, distance: f64, buffer: &Buffer) -> Outcome<Vec<Polygon>> 
         join,
         cap,
     };
-    let rings = parts
-        .rings()
-        .map(|ring| offset.of_ring(ring.coords().copied()));
-    let mut curves: Vec<_> = rings.collect();
-    if distance > 0.0 {
-        for LineString(line) in &parts.lines {
-            if line[0] == line[line.len() - 1] {
-                curves.push(offset.of_ring(line.iter().copied()));
-                curves.push(offset.of_ring(line.iter().copied().rev()));
-            } else {
-                curves.push(offset.of_line(line));
-            }
-        }
-        for &point in &parts.points {
-            let around = buffer.around_point.iter().rev();
-            curves.push(around.map(|&offset| point + offset * distance).collect());
-        }
+    let curves_of = |polygon| rings_of(polygon).map(|ring| offset.of_ring(ring.coords().copied()));
+    if distance < 0.0 {
+        return within(parts.polygons.iter().flat_map(curves_of).collect());
     }
+    // Each part has its own buffer first, as one overlay of many that overlap is slow.
+    let mut areas = Vec::new();
+    for polygon in &parts.polygons {
+        areas.extend(within(curves_of(polygon).collect())?);
+    }
+    for LineString(line) in &parts.lines {
+        let path = line.iter().copied();
+        areas.extend(within(match line[0] == line[line.len() - 1] {
+            true => vec![offset.of_ring(path.clone()), offset.of_ring(path.rev())],
+            false => vec![offset.of_line(line)],
+        })?);
+    }
+    for &point in &parts.points {
+        let around = buffer.around_point.iter().rev();
+        let ring = around.map(|&offset| point + offset * distance);
+        areas.push(Polygon::new(ring.collect(), Vec::new()));
+    }
+    match (parts.polygons.len() + parts.lines.len(), parts.points.len()) {
+        (1, 0) => Ok(areas),
+        _ => dissolve(&areas),
+    }
+}
+
+fn within(curves: Vec<Vec<Coord>>) -> Outcome<Vec<Polygon>> {
     let mut linework = Linework::with_capacity(curves.iter().map(Vec::len).sum());
     curves.iter().for_each(|curve| linework.add(curve, [1, 0]));
     fill(linework, POSITIVE)

@@ -111,3 +111,11 @@ async fn small_shapes_are_not_lost_beside_large_numbers() {
         ["true|true|31.0|2000.0|true"]
     );
 }
+
+#[tokio::test]
+async fn thousands_of_discs_on_one_another_are_one_area() {
+    // In one overlay they would cross nine million times.
+    let sql = "SELECT round(ST_Area(ST_Union(ST_Buffer(p, 2, 2)))), round(ST_Area(ST_Buffer(ST_Collect(p), 2, 2))) \
+               FROM (SELECT ST_Point(x / 3000.0, x / 6000.0) AS p FROM generate_series(0, 3000) AS t(x))";
+    assert_eq!(query(&session(), sql).await, ["16.0|16.0"]);
+}

@@ -123,7 +123,7 @@ fn covers(wkb: &[u8]) -> impl Fn(Coord) -> bool + use<> {
 
 fn check_overlays(seed: u64) {
     let mut lattice = Lattice::new(seed);
-    let inputs = [(); 2].map(|()| lattice.triangles(12));
+    let inputs = [12, 36].map(|most| lattice.triangles(most));
     let [a, b] = (inputs.each_ref()).map(|all| valid(seed, |out| union(&[read(all)], out)));
     let (a, b) = (read(&a), read(&b));
     let results = [

@@ -3,16 +3,20 @@
 //! All decisions are exact tests on the floats that the result is written in, so it is always
 //! valid. Vertices of the inputs come back as they went in.
 
+mod cascade;
 mod graph;
 mod linework;
 mod rings;
 mod seams;
+
+use std::borrow::Borrow;
 
 use geo::{Coord, Line, LineString, Polygon};
 
 use super::network::{key, merged};
 use super::parts::Parts;
 use crate::framework::Outcome;
+pub(super) use cascade::dissolve;
 use graph::Graph;
 pub(super) use linework::{Linework, Winding};
 use seams::without_seams;
@@ -32,11 +36,6 @@ const MANY_POLYGONS: usize = 3;
 
 pub(super) fn rings_of(polygon: &Polygon) -> impl Iterator<Item = &LineString> {
     std::iter::once(polygon.exterior()).chain(polygon.interiors())
-}
-
-/// Valid polygons that cover what any of the given ones winds around.
-pub(super) fn dissolve(polygons: &[Polygon]) -> Outcome<Vec<Polygon>> {
-    overlay(polygons, &[], ANY)
 }
 
 /// Like [`dissolve`], for polygons whose ordinates are whole numbers, as the result's will be.
@@ -97,9 +96,9 @@ fn area(graph: &Graph<'_>, faces: &[Winding], rule: Rule) -> Vec<Polygon> {
     rings::polygons(graph, |half| rule(faces[half]) && !rule(faces[half ^ 1]))
 }
 
-fn linework(a: &[Polygon], b: &[Polygon]) -> Linework {
+fn linework<P: Borrow<Polygon>>(a: &[P], b: &[P]) -> Linework {
     let rings = |polygons| {
-        let rings = <[Polygon]>::iter(polygons).flat_map(rings_of);
+        let rings = <[P]>::iter(polygons).map(P::borrow).flat_map(rings_of);
         rings.map(|ring| &ring.0[..]).filter(|ring| ring.len() > 3)
     };
     let mut linework = Linework::with_capacity(rings(a).chain(rings(b)).map(<[_]>::len).sum());

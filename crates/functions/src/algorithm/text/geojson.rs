@@ -1,5 +1,6 @@
 //! Reading one GeoJSON geometry object, in one pass where its type comes before its coordinates.
 
+use quadlake_geometry::decimal::parse_prefix;
 use quadlake_geometry::wkb::{Dimensions, Kind, MAX_NESTING, Position, Writer};
 use serde::de::IgnoredAny;
 
@@ -173,8 +174,8 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn number(&mut self) -> Step<f64> {
         self.peek();
-        match lexical_core::parse_partial::<f64>(self.rest) {
-            Ok((number, length @ 1..)) if number.is_finite() => {
+        match parse_prefix(self.rest) {
+            Some((number, length)) if number.is_finite() => {
                 self.rest = &self.rest[length..];
                 Ok(number)
             }
