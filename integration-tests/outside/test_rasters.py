@@ -60,6 +60,9 @@ PROJECTIONS = [
     "+proj=stere +lat_0=90 +k=0.99 +lon_0=20 +datum=WGS84",
     "+proj=merc +lat_ts=20 +lon_0=5 +datum=WGS84",
     "+proj=sinu +lon_0=0 +R=6371007.181",
+    "ESRI:54009",
+    "ESRI:54034",
+    "ESRI:54052",
 ]
 
 
@@ -106,12 +109,34 @@ def test_each_kind_of_file(
 def test_a_crs_that_is_spelled_out(lake: Lake, tmp_path: Path, projection: str) -> None:
     source = write(tmp_path / "source.tif", hills("uint8"), crs=projection)
     assert_same_image(round_trip(lake, source), source)
-    if "sinu" not in projection:
-        sql = "SELECT ST_AsText(ST_Transform(ST_Point(10, 50, 4326), RS_CRS(rast))) p FROM t"
-        expected = pyproj.Transformer.from_crs(4326, projection, always_xy=True).transform(10, 50)
-        assert shapely.from_wkt(rows(lake, sql)[0]["p"]).coords[0] == pytest.approx(
-            expected, abs=0.01
-        )
+    to_map = pyproj.Transformer.from_crs(4326, projection, always_xy=True).transform
+    accepted = "'Infinity'::double" if "sinu" in projection else 0
+    places = [(10, 50), (-120, -60), (100, -12)] if "ESRI" in projection else [(10, 50)]
+    there = f"ST_TransformApprox(ST_SetSRID('{shapely.MultiPoint(places)}', 4326), RS_CRS(rast), {accepted})"
+    [found] = rows(lake, f"SELECT {there} there, ST_TransformApprox({there}, 4326, {accepted}) back FROM t")
+    there, back = (shapely.get_coordinates(shapely.from_wkt(text)) for text in found.values())
+    assert there == pytest.approx(np.array([to_map(*place) for place in places]), abs=0.01)
+    assert back == pytest.approx(np.array(places), abs=1e-7)
+
+
+def test_arcgis_names_web_mercator_in_a_citation(lake: Lake, tmp_path: Path) -> None:
+    lake.run("ingest", "t", write(tmp_path / "s.tif", hills("uint8"), crs="ESRI:102100"))
+    assert rows(lake, "SELECT RS_SRID(rast) code FROM t") == [{"code": 3857}]
+
+
+def test_heights_have_their_scale_in_the_georeference(lake: Lake, tmp_path: Path) -> None:
+    source = write(tmp_path / "s.tif", hills("int16"), crs="EPSG:32612+5773")
+    with rasterio.open(source, "r+") as file:
+        file.scales, file.offsets = (0.1,), (100,)
+    with rasterio.open(round_trip(lake, source)) as file:
+        assert (file.scales, file.offsets) == ((0.1,), (100,))
+
+
+def test_a_colour_may_stand_for_no_data(lake: Lake, tmp_path: Path) -> None:
+    source = write(tmp_path / "s.tif", hills("uint8", 3) // 60)
+    with rasterio.open(source, "r+") as file:
+        file.update_tags(NODATA_VALUES="0 1 0")
+    assert_same_image(round_trip(lake, source), source)
 
 
 @pytest.mark.parametrize("inside", [True, False])
@@ -154,6 +179,9 @@ def test_files_beside_the_tiff_are_believed(lake: Lake, tmp_path: Path) -> None:
         file.scales, file.offsets = (0.5,), (-3,)
     assert_same_image(round_trip(lake, source), source)
 
+    (tmp_path / "s.tif.aux.xml").write_text("<PAMDataset><SRS>+proj=new</SRS></PAMDataset>")
+    assert "--crs can stand in" in refusal(lake, "ingest", "u", source)
+
     source = write(tmp_path / "world.tif", hills("int16"), crs=None, transform=None)
     assert "no georeference" in refusal(lake, "ingest", "u", source)
     (tmp_path / "world.tfw").write_text("30\r\n0\r\n0\r\n-30\r\n500015\r\n4099985\r\n")
@@ -161,9 +189,10 @@ def test_files_beside_the_tiff_are_believed(lake: Lake, tmp_path: Path) -> None:
     assert_same_image(round_trip(lake, source, "--crs", "EPSG:32612"), placed)
 
 
-def test_a_palette_is_kept(lake: Lake, tmp_path: Path) -> None:
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_palette_is_kept(lake: Lake, tmp_path: Path, dtype: str) -> None:
     source, colours = tmp_path / "s.tif", {0: (9, 8, 7, 255), 2: (250, 0, 30, 255)}
-    with rasterio.open(write(source, hills("uint8") // 50, photometric="palette"), "r+") as file:
+    with rasterio.open(write(source, hills(dtype) // 50, photometric="palette"), "r+") as file:
         file.write_colormap(1, colours)
     with rasterio.open(round_trip(lake, source)) as file:
         assert colours.items() <= file.colormap(1).items()

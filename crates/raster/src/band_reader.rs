@@ -9,7 +9,7 @@ use crate::codec::Plane;
 use crate::histogram::{PixelAreas, count_bins};
 use crate::sample::{Sample, Void};
 use crate::span::Span;
-use crate::tile::Band;
+use crate::tile::{Band, Place};
 use crate::{Coverage, Header, Histogram, Pixels, Result, Rule, Statistics, Tile, cache};
 
 /// Decodes the band when a question first needs its pixels. Answers have scale and offset applied.
@@ -65,11 +65,15 @@ impl<'a> BandReader<'a> {
 
     /// From a place to its value; `None` outside the tile too.
     pub fn sampler(&self) -> impl Fn(Coord) -> Result<Option<f64>> {
-        let (locate, turns) = (self.header.grid.locator(), self.header.turns());
-        move |place| {
-            let pixel = turns
-                .iter()
-                .find_map(|&x| locate(place - Coord { x, y: 0.0 }));
+        let (grid, places) = (self.header.grid, self.header.places());
+        let locate = grid.locator();
+        move |point| {
+            let pixel = places.clone().find_map(|Place { east: x, columns }| {
+                let [column, row] = locate(point - Coord { x, y: 0.0 })?;
+                let is_there = x == 0.0
+                    || (columns[0]..columns[1]).contains(&((grid.offset[0] + column) as f64));
+                is_there.then_some(row * grid.size[0] + column)
+            });
             pixel.map_or(Ok(None), |pixel| self.value(pixel))
         }
     }

@@ -25,11 +25,7 @@ impl Tile<'_> {
             },
             bands: vec![(band.meaning, Pixels::clone(&*cache::decoded(band.plane)?))],
             mask: mask.map(|mask| mask.view().to_vec()),
-            palette: if has_palette {
-                self.palette.to_vec()
-            } else {
-                Vec::new()
-            },
+            palette: self.palette().filter(|_| has_palette).collect(),
         })
     }
 }

@@ -10,6 +10,7 @@ use quadlake_geometry::{Bbox, Coord, Region};
 
 use crate::Header;
 use crate::span::Span;
+use crate::tile::Place;
 
 /// A share this near to none or all is that, but for rounding.
 const NOISE: f64 = 1e-9;
@@ -30,6 +31,8 @@ pub struct Coverage {
     /// their columns and rows.
     origin: Coord,
     size: [usize; 2],
+    /// The left and the right side of the columns that may be covered, from `origin`.
+    sides: [f64; 2],
     /// For each of them, what to add for it, and what for those after it. Zero between uses.
     notes: Vec<[f64; 2]>,
     /// A bit for each that has a note, in whole words for each row.
@@ -41,7 +44,7 @@ impl Coverage {
     /// Sets `spans` to the pixels of a tile that a zone covers.
     pub(crate) fn find(&mut self, header: &Header, zone: &Region, rule: Rule) {
         self.spans.clear();
-        let (grid, turns) = (header.grid, header.turns());
+        let (grid, places) = (header.grid, header.places());
         let inverse = grid.inverse();
         let to_image = |place: Coord, x: f64| inverse(place - Coord { x, y: 0.0 });
         let Bbox {
@@ -52,9 +55,9 @@ impl Coverage {
         } = zone.shape().bbox();
         let corners = [(xmin, ymin), (xmin, ymax), (xmax, ymin), (xmax, ymax)].map(Coord::from);
         let reach = Bbox::of(
-            turns
-                .iter()
-                .flat_map(|&x| corners.map(|own| to_image(own, x))),
+            places
+                .clone()
+                .flat_map(|place| corners.map(|own| to_image(own, place.east))),
         );
         let index =
             |axis: usize, at: f64| ((at - grid.offset[axis] as f64) as usize).min(grid.size[axis]);
@@ -72,7 +75,9 @@ impl Coverage {
             (self.notes, self.noted) = (vec![[0.0; 2]; cells], vec![0; cells / 64]);
         }
         let bbox = grid.bbox();
-        for &x in turns {
+        for Place { east: x, columns } in places {
+            self.sides =
+                columns.map(|column| (column - self.origin.x).clamp(0.0, self.size[0] as f64));
             let window = Bbox::new(bbox.xmin + x, bbox.ymin, bbox.xmax + x, bbox.ymax);
             zone.chains_near(&window, |chain, sense| {
                 let mut start = to_image(chain[0], x);
@@ -108,24 +113,27 @@ impl Coverage {
         self.noted[cell / 64] |= 1 << (cell % 64);
     }
 
-    /// What is left of the pixels counts as if it ran along their left side.
+    /// What is beyond a side counts as if it ran along it.
     #[inline]
     fn add_edge(&mut self, top: Coord, bottom: Coord, sense: f64) {
         let [width, height] = self.size.map(|side| f64::from(side as i32));
-        let is_within = |Coord { x, y }| (x >= 0.0) & (x <= width) & (y >= 0.0) & (y <= height);
+        let [left, right] = self.sides;
+        let is_within = |Coord { x, y }| (x >= left) & (x <= right) & (y >= 0.0) & (y <= height);
         if is_within(top) & is_within(bottom) {
             return self.walk(top, bottom, sense);
         }
         let (first, last) = (top.y.max(0.0), bottom.y.min(height));
-        if first >= last || (top.x >= width && bottom.x >= width) {
+        if first >= last || (right == width && top.x >= width && bottom.x >= width) {
             return;
         }
         let slope = (bottom.x - top.x) / (bottom.y - top.y);
         let at = |y: f64| Coord {
-            x: (top.x + (y - top.y) * slope).max(0.0).min(width),
+            x: (top.x + (y - top.y) * slope).max(left).min(right),
             y,
         };
-        let [a, b] = [0.0, width].map(|x| (top.y + (x - top.x) / slope).max(first).min(last));
+        let [a, b] = self
+            .sides
+            .map(|x| (top.y + (x - top.x) / slope).max(first).min(last));
         for &[from, to] in [first, a.min(b), a.max(b), last].array_windows() {
             self.walk(at(from), at(to), sense);
         }
@@ -183,7 +191,9 @@ impl Coverage {
                 break;
             }
             let x = (y - top.y) * (bottom.x - top.x) / (bottom.y - top.y) + top.x;
-            let column = (x + 0.5 - self.origin.x) as usize;
+            let column = (x + 0.5 - self.origin.x)
+                .max(self.sides[0])
+                .min(self.sides[1]) as usize;
             if y >= top.y && column < self.size[0] {
                 self.note(row, column, sense, sense);
             }

@@ -69,9 +69,9 @@ impl Grid {
         }
     }
 
-    /// From a place to the position of its pixel. A pixel has the edges towards the first one, so a
+    /// From a place to the tile's column and row. A pixel has the edges towards the first one, so a
     /// place belongs to one tile of an image.
-    pub(crate) fn locator(&self) -> impl Fn(Coord) -> Option<usize> + use<> {
+    pub(crate) fn locator(&self) -> impl Fn(Coord) -> Option<[usize; 2]> + use<> {
         let (Self { offset, size, .. }, inverse) = (*self, self.inverse());
         let [x, x_by_column, x_by_row, y, y_by_column, y_by_row] = self.transform;
         let is_upright = x_by_row == 0.0 && y_by_column == 0.0;
@@ -88,7 +88,7 @@ impl Grid {
         move |place| {
             let near = inverse(place);
             let column = index(0, near.x, place.x, x, x_by_column)?;
-            Some(index(1, near.y, place.y, y, y_by_row)? * size[0] + column)
+            Some([column, index(1, near.y, place.y, y, y_by_row)?])
         }
     }
 }

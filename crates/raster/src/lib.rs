@@ -33,7 +33,7 @@ pub use histogram::{Bin, Histogram};
 pub use mosaic::Mosaic;
 pub use sample::{Pixels, SampleType};
 pub use statistics::Statistics;
-pub use tile::{Colours, Header, Meaning, Raster, Tile};
+pub use tile::{Colours, Header, Meaning, PaletteEntry, Raster, Tile};
 
 // Samples are copied between memory and tiles as they are.
 const _: () = assert!(cfg!(target_endian = "little"));

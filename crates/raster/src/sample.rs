@@ -63,6 +63,11 @@ impl SampleType {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    /// Whether it can have a palette, or be an alpha.
+    pub(crate) fn can_index(self) -> bool {
+        matches!(self, Self::U8 | Self::U16)
+    }
+
     /// As NumPy calls it.
     pub fn name(self) -> String {
         let kind = ["uint", "int", "float"][usize::from(self.tiff_format()) - 1];

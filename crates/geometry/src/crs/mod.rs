@@ -8,6 +8,7 @@ mod dialect;
 mod registry;
 mod terminal;
 mod transform;
+mod world;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};

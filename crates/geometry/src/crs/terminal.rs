@@ -5,11 +5,12 @@ use serde_json::Value;
 
 use super::Crs;
 use super::transform::{TransformError, base_of, convert};
+use super::world::World;
 use crate::Coord;
 
 const WEB_MERCATOR: u32 = 3857;
 const WGS84_SEMI_MAJOR_AXIS: f64 = 6_378_137.0;
-const CYLINDRICAL_EQUAL_AREA: u64 = 9835;
+const CYLINDRICAL_EQUAL_AREA: &str = "Lambert Cylindrical Equal Area";
 const GEOGRAPHIC_CODES: std::ops::Range<u32> = 4001..5000;
 
 /// The way between a CRS and degrees from Greenwich on its datum.
@@ -17,6 +18,8 @@ pub(super) enum Terminal {
     /// proj-core refuses the latitudes beyond the square map, which PROJ takes.
     WebMercator,
     Cylinder(Cylinder),
+    /// With the radius of its sphere.
+    World(World, f64, Origin),
     /// proj-core's registry has systems such as NTF (Paris), but no meridians.
     Meridian {
         /// To degrees from the meridian, and back.
@@ -32,8 +35,13 @@ pub(super) struct Cylinder {
     ellipsoid: Ellipsoid,
     /// The radius of the standard parallel.
     radius: f64,
+    origin: Origin,
+}
+
+/// A map's central meridian, and the metres at which that crosses the equator.
+pub(super) struct Origin {
     longitude: f64,
-    origin: Coord,
+    point: Coord,
 }
 
 impl Terminal {
@@ -74,10 +82,23 @@ impl Terminal {
             };
             return Some((Crs::from_epsg(twin.epsg()).ok()?.model()?, Some(terminal)));
         }
-        if horizontal["conversion"]["method"]["id"]["code"] == CYLINDRICAL_EQUAL_AREA {
-            let base = Crs::from_json(geographic).ok()?.model()?;
-            let cylinder = Cylinder::read(horizontal, base.datum().ellipsoid())?;
-            return Some((base, Some(Self::Cylinder(cylinder))));
+        if let Some(method) = horizontal["conversion"]["method"]["name"].as_str()
+            && let Some(base) = Crs::from_json(geographic)
+                .ok()
+                .and_then(|base| base.model())
+        {
+            let ellipsoid = base.datum().ellipsoid();
+            if method == CYLINDRICAL_EQUAL_AREA {
+                return Some((
+                    base,
+                    Some(Self::Cylinder(Cylinder::read(horizontal, ellipsoid)?)),
+                ));
+            }
+            if let Some(map) = World::named(method, ellipsoid) {
+                let world =
+                    Self::World(map, ellipsoid.semi_major_axis(), Origin::read(horizontal)?);
+                return Some((base, Some(world)));
+            }
         }
         Some((model.filter(|model| !model.is_geocentric())?, None))
     }
@@ -89,6 +110,10 @@ impl Terminal {
                 Coord::from((x.to_degrees(), y.sinh().atan().to_degrees()))
             }
             Self::Cylinder(cylinder) => cylinder.inverse(point),
+            Self::World(map, radius, origin) => {
+                let Coord { x, y } = map.inverse((point - origin.point) / *radius);
+                Coord::from((x.to_degrees() + origin.longitude, y.to_degrees()))
+            }
             Self::Meridian {
                 projection,
                 degrees,
@@ -117,6 +142,10 @@ impl Terminal {
                 Coord::from((place.x.to_radians(), y)) * WGS84_SEMI_MAJOR_AXIS
             }
             Self::Cylinder(cylinder) => cylinder.forward(place),
+            Self::World(map, radius, origin) => {
+                let degrees = [wrapped(place.x - origin.longitude), place.y];
+                origin.point + map.forward(degrees.map(f64::to_radians).into()) * *radius
+            }
             Self::Meridian {
                 projection,
                 degrees,
@@ -131,19 +160,30 @@ impl Terminal {
     }
 }
 
-impl Cylinder {
-    fn read(crs: &Value, ellipsoid: Ellipsoid) -> Option<Self> {
-        let parameters = crs["conversion"]["parameters"].as_array()?;
-        let parameter = |code: u32| parameters.iter().find(|one| one["id"]["code"] == code);
+fn parameter<'a>(crs: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut parameters = crs["conversion"]["parameters"].as_array()?.iter();
+    parameters.find(|one| one["name"] == name)
+}
+
+impl Origin {
+    fn read(crs: &Value) -> Option<Self> {
         let is_metres = |unit: &Value| unit == "metre" || unit["conversion_factor"] == 1.0;
         let length =
-            |code| parameter(code).filter(|one| is_metres(&one["unit"]))?["value"].as_f64();
-        let parallel = angle(parameter(8823)?)?.to_radians();
+            |name| parameter(crs, name).filter(|one| is_metres(&one["unit"]))?["value"].as_f64();
         is_metres(&crs["coordinate_system"]["axis"][0]["unit"]).then_some(Self {
+            longitude: angle(parameter(crs, "Longitude of natural origin")?)?,
+            point: Coord::from((length("False easting")?, length("False northing")?)),
+        })
+    }
+}
+
+impl Cylinder {
+    fn read(crs: &Value, ellipsoid: Ellipsoid) -> Option<Self> {
+        let parallel = angle(parameter(crs, "Latitude of 1st standard parallel")?)?.to_radians();
+        Some(Self {
             ellipsoid,
             radius: ellipsoid.n_radius(parallel) * parallel.cos(),
-            longitude: angle(parameter(8802)?)?,
-            origin: Coord::from((length(8806)?, length(8807)?)),
+            origin: Origin::read(crs)?,
         })
     }
 
@@ -159,12 +199,13 @@ impl Cylinder {
     }
 
     fn forward(&self, place: Coord) -> Coord {
-        let x = wrapped(place.x - self.longitude).to_radians() * self.radius;
-        self.origin + Coord::from((x, self.area_below(place.y.to_radians().sin()) / self.radius))
+        let x = wrapped(place.x - self.origin.longitude).to_radians() * self.radius;
+        self.origin.point
+            + Coord::from((x, self.area_below(place.y.to_radians().sin()) / self.radius))
     }
 
     fn inverse(&self, point: Coord) -> Coord {
-        let Coord { x, y } = point - self.origin;
+        let Coord { x, y } = point - self.origin.point;
         let (e, b, area) = (self.ellipsoid.e(), self.ellipsoid.b(), y * self.radius);
         // Newton's method, from a sphere's answer.
         let mut sine = area / self.area_below(1.0);
@@ -177,7 +218,7 @@ impl Cylinder {
             f64::NAN
         };
         Coord::from((
-            (x / self.radius).to_degrees() + self.longitude,
+            (x / self.radius).to_degrees() + self.origin.longitude,
             sine.asin().to_degrees(),
         ))
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Window;
 use crate::sample::{Sample, Void};
-use crate::{Error, Grid, Header, Meaning, Mosaic, Raster, Result, Tile};
+use crate::{Colours, Error, Grid, Header, Meaning, Mosaic, Raster, Result, Tile};
 
 pub(super) const BLOCK: usize = 256;
 /// A TIFF lists every block, also the empty ones.
@@ -19,7 +19,8 @@ pub(super) struct Assembly<'a> {
     /// That of the whole image.
     pub header: Header,
     pub meanings: Vec<Meaning>,
-    pub palette: [[u8; 3]; 256],
+    /// A colour for each value of the type, if there is a palette.
+    pub palette: Vec<[u8; 3]>,
     /// Where each tile goes.
     places: Vec<Window>,
     /// The tiles that reach a column and row of blocks.
@@ -87,7 +88,10 @@ impl<'a> Assembly<'a> {
             mosaic,
             header: Header { grid, ..first },
             meanings: Vec::new(),
-            palette: [[0; 3]; 256],
+            palette: match first.colours {
+                Colours::Palette => vec![[0; 3]; 1 << (8 * first.sample.size())],
+                _ => Vec::new(),
+            },
             places: places.collect(),
             tiles_in: HashMap::new(),
         };
@@ -107,8 +111,10 @@ impl<'a> Assembly<'a> {
             ));
         }
         self.meanings = meanings;
-        for &[value, ref colour @ ..] in tile.palette {
-            self.palette[usize::from(value)] = *colour;
+        for entry in tile.palette() {
+            if let Some(colour) = self.palette.get_mut(usize::from(entry.value)) {
+                *colour = entry.colour;
+            }
         }
         for (block, _) in self.places[index].cells([BLOCK; 2]) {
             self.tiles_in.entry(block).or_default().push(index);

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use quadlake_geometry::crs::Crs;
-use tiff_reader::ExtraSample;
 
+use super::colours::{self, mask_where};
 use super::image::Image;
-use super::keys::Keys;
+use super::keys::{Keys, esri};
 use super::metadata::{self, Auxiliary};
 use super::sizes::{STRIPS_BYTES, sizes};
 use super::strips::RowStream;
 use super::{Storage, Window, georeference, halves};
-use crate::{Colours, Error, Grid, Ground, Header, Meaning, Pixels, Raster, Result, SampleType};
+use crate::{Error, Grid, Ground, Header, Meaning, PaletteEntry, Pixels, Raster, Result};
 
 /// What the user says about the tiles.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,9 @@ pub struct GeoTiff {
     meanings: Vec<Meaning>,
     /// The bytes of a pixel that was never written.
     blank: Vec<u8>,
-    palette: Vec<[u8; 4]>,
+    /// The samples of a pixel with no data, where no one band says so.
+    hidden: Option<Vec<u64>>,
+    palette: Vec<PaletteEntry>,
     tolerance: Option<f64>,
     /// Columns and rows. A window holds whole tiles.
     tile: [usize; 2],
@@ -60,8 +62,8 @@ impl GeoTiff {
         let beside = auxiliary
             .crs
             .as_deref()
-            .and_then(|text| Crs::parse(text).ok());
-        let crs = match beside.map_or_else(|| keys.crs(), |crs| Ok(Some(crs))) {
+            .filter(|text| !text.trim().is_empty());
+        let crs = match beside.map_or_else(|| keys.crs(), |text| esri::parse(text).map(Some)) {
             Err(cause) if cutting.crs.is_none() => {
                 return Err(Error::Invalid(format!(
                     "its CRS, for which --crs can stand in: {cause}"
@@ -71,7 +73,7 @@ impl GeoTiff {
         };
         let layout = &image.layout;
         let sample = image.sample()?;
-        let mut meanings = metadata::meanings(&image, sample, &auxiliary)?;
+        let (mut meanings, hidden) = metadata::meanings(&image, &keys, &auxiliary)?;
         let mut blank = Vec::new();
         for Meaning { nodata, .. } in &mut meanings {
             let mut stored = nodata.unwrap_or(0);
@@ -80,28 +82,14 @@ impl GeoTiff {
             }
             blank.extend(&stored.to_le_bytes()[..layout.bytes_per_sample]);
         }
-        let palette = if sample == SampleType::U8 {
-            palette(&image)?
-        } else {
-            Vec::new()
-        };
-        let extras = image.ifd().extra_samples()?;
-        let is_alpha = |last: &ExtraSample| !matches!(last, ExtraSample::Unspecified);
-        let is_rgb = image.ifd().photometric_interpretation() == Some(2) || image.is_ycbcr();
+        let (colours, palette) = colours::colours(&image, sample)?;
         let header = Header {
             grid,
             image: grid.size,
             ground: Ground::of(crs.as_ref()),
             sample,
-            colours: match palette.is_empty() {
-                true if is_rgb => Colours::Rgb,
-                true => Colours::Values,
-                false => Colours::Palette,
-            },
-            // GDAL takes no other band for a mask.
-            has_alpha: extras.last().is_some_and(is_alpha)
-                && matches!(layout.samples_per_pixel, 2 | 4)
-                && matches!(sample, SampleType::U8 | SampleType::U16),
+            colours,
+            has_alpha: colours::has_alpha(&image, sample)?,
         };
         let is_stream = image.block_bytes() > STRIPS_BYTES && RowStream::can_read(&image);
         let mask = image.mask()?;
@@ -111,6 +99,7 @@ impl GeoTiff {
         Ok(Self {
             meanings,
             blank,
+            hidden,
             tolerance: cutting.tolerance,
             image,
             mask,
@@ -199,9 +188,21 @@ impl GeoTiff {
             let opacity = bands
                 .last()
                 .filter(|(meaning, _)| self.header.has_alpha && meaning.nodata.is_none());
-            let mask = match &mask {
-                Some(mask) => Some(flags::<u8>(&gather::<u8>(mask, (0, 1), window, part))),
-                None => opacity.map(|(_, pixels)| with_word!(size, W => flags::<W>(pixels))),
+            let mask = match (&mask, &self.hidden) {
+                (Some(mask), _) => Some(mask_where::<u8>([(
+                    &gather::<u8>(mask, (0, 1), window, part),
+                    0,
+                )])),
+                (None, Some(hidden)) => {
+                    let pairs = bands
+                        .iter()
+                        .map(|(_, pixels)| pixels)
+                        .zip(hidden.iter().copied());
+                    Some(with_word!(size, W => mask_where::<W>(pairs)))
+                }
+                (None, None) => {
+                    opacity.map(|(_, pixels)| with_word!(size, W => mask_where::<W>([(pixels, 0)])))
+                }
             };
             let mut header = self.header;
             (header.grid.offset, header.grid.size) = (part.first, part.size);
@@ -217,25 +218,6 @@ impl GeoTiff {
         });
         Ok(tiles.filter(|tile| !tile.is_empty()).collect())
     }
-}
-
-fn palette(image: &Image) -> Result<Vec<[u8; 4]>> {
-    let is_used = image.ifd().photometric_interpretation() == Some(3);
-    let Some(map) = image.ifd().color_map()?.filter(|_| is_used) else {
-        return Ok(Vec::new());
-    };
-    let levels = [map.red(), map.green(), map.blue()];
-    // Some writers give 8 bits where 16 are due.
-    let shift = if levels.concat().iter().all(|&level| level < 256) {
-        0
-    } else {
-        8
-    };
-    let entries = (0..=u8::MAX).take(levels[0].len()).map(|value| {
-        let [red, green, blue] = levels.map(|own| (own[usize::from(value)] >> shift) as u8);
-        [value, red, green, blue]
-    });
-    Ok(entries.collect())
 }
 
 /// One of so many bands, for a part of the window whose samples these are.
@@ -259,9 +241,4 @@ fn gather<W: bytemuck::Pod>(
         }
     }
     pixels
-}
-
-fn flags<W: bytemuck::Pod + Eq>(pixels: &Pixels) -> Vec<u8> {
-    let words = pixels.view::<W>().iter();
-    words.map(|&word| (word != W::zeroed()).into()).collect()
 }

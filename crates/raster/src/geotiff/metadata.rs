@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::image::Image;
-use super::{GDAL_METADATA, GDAL_NODATA, Storage};
-use crate::{Error, Meaning, Result, SampleType};
+use super::keys::Keys;
+use super::{GDAL_METADATA, GDAL_NODATA, PIXEL_SCALE, Storage, TIE_POINTS};
+use crate::{Error, Meaning, Result};
 
 const MAX_SIDECAR_BYTES: u64 = 16 << 20;
 
@@ -17,6 +18,8 @@ struct Items {
 
 #[derive(Deserialize)]
 struct Item {
+    #[serde(rename = "@name", default)]
+    name: String,
     #[serde(rename = "@sample")]
     band: Option<usize>,
     #[serde(rename = "@role")]
@@ -70,11 +73,14 @@ fn parse<T: DeserializeOwned + Default>(xml: Option<&str>, what: &str) -> Result
     parsed.map_err(|error| Error::Invalid(format!("{what} cannot be read: {error}")))
 }
 
+/// What each band's samples mean, and the samples of a pixel that has no data, if only all together
+/// say so.
 pub(super) fn meanings(
     image: &Image,
-    sample: SampleType,
+    keys: &Keys,
     auxiliary: &Auxiliary,
-) -> Result<Vec<Meaning>> {
+) -> Result<(Vec<Meaning>, Option<Vec<u64>>)> {
+    let sample = image.sample()?;
     let text_of = |code| image.ifd().tag(code).and_then(|tag| tag.value.as_str());
     let nodata = text_of(GDAL_NODATA).and_then(|text| sample.parse(text));
     let mut meanings = vec![
@@ -84,6 +90,19 @@ pub(super) fn meanings(
         };
         image.layout.samples_per_pixel
     ];
+
+    // GDAL keeps those of heights with the third axis of the georeference.
+    let numbers = |code| image.ifd().tag(code).and_then(|tag| tag.value.as_f64_vec());
+    if let ([only], Some(&[_, _, scale]), Some(&[_, _, from, _, _, to, ..])) = (
+        &mut meanings[..],
+        numbers(PIXEL_SCALE).as_deref(),
+        numbers(TIE_POINTS).as_deref(),
+    ) && keys.has_heights()
+        && scale.is_normal()
+        && (to - from * scale).is_finite()
+    {
+        (only.scale, only.offset) = (scale, to - from * scale);
+    }
 
     let Items { items } = parse(text_of(GDAL_METADATA), "its GDAL_METADATA tag")?;
     let in_tag = items
@@ -115,7 +134,15 @@ pub(super) fn meanings(
             _ => {}
         }
     }
-    Ok(meanings)
+    let together = items.iter().find(|item| item.name == "NODATA_VALUES");
+    let together: Option<Vec<_>> = together.and_then(|item| {
+        item.text
+            .split_whitespace()
+            .map(|text| sample.parse(text))
+            .collect()
+    });
+    let together = together.filter(|samples| samples.len() == meanings.len());
+    Ok((meanings, together))
 }
 
 /// The text of the GDAL_METADATA tag, if a band has a scale or an offset.

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod blocks;
+mod colours;
 mod cut;
 mod georeference;
 mod halves;

@@ -192,9 +192,13 @@ fn image_tags(assembly: &Assembly<'_>) -> Result<Vec<Tag>> {
         tags.push(shorts(TAG_EXTRA_SAMPLES, extras));
     }
     if header.colours == Colours::Palette {
-        let levels =
-            [0, 1, 2].map(|own| assembly.palette.map(|colour| u16::from(colour[own]) * 257));
-        tags.push(shorts(TAG_COLOR_MAP, levels.concat()));
+        let levels = |own: usize| {
+            assembly
+                .palette
+                .iter()
+                .map(move |colour| u16::from(colour[own]) * 257)
+        };
+        tags.push(shorts(TAG_COLOR_MAP, (0..3).flat_map(levels).collect()));
     }
     if meanings
         .iter()

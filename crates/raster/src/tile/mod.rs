@@ -41,6 +41,13 @@ pub enum Colours {
     Palette = 2,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PaletteEntry {
+    pub value: u16,
+    /// Red, green and blue.
+    pub colour: [u8; 3],
+}
+
 /// What the samples of a band stand for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Meaning {
@@ -63,29 +70,58 @@ impl Meaning {
     }
 }
 
+/// Where a tile is found.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    /// What is added to its x.
+    pub east: f64,
+    /// The first of the image's columns that are there, and the one after the last.
+    pub columns: [f64; 2],
+}
+
 impl Header {
-    /// What to add to x for each place of the tile: 0, and a whole turn too if it passes the
-    /// antimeridian, since zones may give its longitudes either way.
-    pub(crate) fn turns(&self) -> &'static [f64] {
-        let (bbox, step) = (self.grid.bbox(), self.grid.transform[1].abs());
-        let limit = 180.0 + step / 1000.0;
-        // An image of more than a turn has both places itself.
-        let is_short = self.image[0] as f64 * step < 2.0 * limit;
-        match self.ground {
-            Ground::Degrees { .. } if is_short && bbox.xmax > limit => &[0.0, -360.0],
-            Ground::Degrees { .. } if is_short && bbox.xmin < -limit => &[0.0, 360.0],
-            _ => &[0.0],
-        }
+    /// Its own place, and one a whole turn away if it passes the antimeridian, since zones may give
+    /// its longitudes either way.
+    pub(crate) fn places(&self) -> impl Iterator<Item = Place> + Clone + use<> {
+        let own = Place {
+            east: 0.0,
+            columns: [0.0, f64::INFINITY],
+        };
+        [Some(own), self.turned()].into_iter().flatten()
+    }
+
+    fn turned(&self) -> Option<Place> {
+        let (Ground::Degrees { .. }, [_, step, skew, ..]) = (self.ground, self.grid.transform)
+        else {
+            return None;
+        };
+        let (bbox, limit) = (self.grid.bbox(), 180.0 + step.abs() / 1000.0);
+        let east = if bbox.xmax > limit {
+            -360.0
+        } else {
+            (bbox.xmin < -limit).then_some(360.0)?
+        };
+        // An image of more than a turn must not come to lie on itself.
+        let in_turn = if skew == 0.0 {
+            (360.0 / step.abs() + 0.001).floor()
+        } else {
+            f64::INFINITY
+        };
+        let columns = match east * step < 0.0 {
+            true => [0.0, in_turn],
+            false => [(self.image[0] as f64 - in_turn).max(0.0), f64::INFINITY],
+        };
+        Some(Place { east, columns })
     }
 
     /// Appends the outline of the tile as WKB.
     pub fn write_footprint(&self, out: &mut Vec<u8>) {
-        let (turns, corners) = (self.turns(), self.grid.corners());
+        let (count, corners) = (self.places().count(), self.grid.corners());
         let mut writer = Writer::new(out, Dimensions::new(false, false));
-        if turns.len() > 1 {
-            writer.collection(Kind::MultiPolygon, turns.len());
+        if count > 1 {
+            writer.collection(Kind::MultiPolygon, count);
         }
-        for &x in turns {
+        for Place { east: x, .. } in self.places() {
             writer.polygon(1);
             writer.ring([0, 1, 2, 3, 0].map(|corner| corners[corner] + Coord { x, y: 0.0 }));
         }

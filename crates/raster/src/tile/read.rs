@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Colours, Header, MAGIC, MAX_BYTES, MAX_SIDE, Meaning, VERSION};
+use super::{Colours, Header, MAGIC, MAX_BYTES, MAX_SIDE, Meaning, PaletteEntry, VERSION};
 use crate::codec::Plane;
 use crate::{Bin, Error, Grid, Ground, Result, SampleType, Statistics};
 
@@ -10,8 +10,7 @@ use crate::{Bin, Error, Grid, Ground, Result, SampleType, Statistics};
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<'a> {
     pub header: Header,
-    /// A value, and its red, green and blue, for the values that the tile has.
-    pub palette: &'a [[u8; 4]],
+    palette: &'a [[u8; 5]],
     pub band_count: usize,
     /// Zero where a pixel has no data in any band.
     pub(crate) mask: Option<Plane<'a>>,
@@ -60,6 +59,9 @@ impl<'a> Tile<'a> {
         {
             return Err(Error::Damaged);
         }
+        if colours == Colours::Palette && !sample.can_index() {
+            return Err(Error::Damaged);
+        }
         let palette = input.sized()?.as_chunks().0;
         let mask = Some(input.sized()?).filter(|mask| !mask.is_empty());
         Ok(Self {
@@ -76,6 +78,16 @@ impl<'a> Tile<'a> {
             mask: mask.map(|mask| Plane::new(mask, 1, size)).transpose()?,
             bands: input.0,
         })
+    }
+
+    /// For the values that the tile has, in their order.
+    pub fn palette(&self) -> impl Iterator<Item = PaletteEntry> + use<'a> {
+        self.palette
+            .iter()
+            .map(|&[low, high, colour @ ..]| PaletteEntry {
+                value: u16::from_le_bytes([low, high]),
+                colour,
+            })
     }
 
     pub(crate) fn bands(&self) -> impl Iterator<Item = Result<Band<'a>>> + use<'a> {

@@ -1,6 +1,6 @@
 //! Encodes a tile, with the summaries that spare a query its pixels.
 
-use super::{Header, MAGIC, Meaning, Tile, VERSION};
+use super::{Header, MAGIC, Meaning, PaletteEntry, Tile, VERSION};
 use crate::histogram::{PixelAreas, count_bins};
 use crate::sample::{Sample, Void};
 use crate::span::Span;
@@ -17,8 +17,7 @@ pub struct Raster {
     pub bands: Vec<(Meaning, Pixels)>,
     /// Zero where a pixel has no data in any band.
     pub mask: Option<Vec<u8>>,
-    /// A value, and its red, green and blue.
-    pub palette: Vec<[u8; 4]>,
+    pub palette: Vec<PaletteEntry>,
 }
 
 /// A band as it is stored.
@@ -41,7 +40,7 @@ impl Raster {
             header: tile.header,
             bands: bands.collect::<Result<_>>()?,
             mask: mask.map(|mask| mask.view().to_vec()),
-            palette: tile.palette.to_vec(),
+            palette: tile.palette().collect(),
         })
     }
 
@@ -71,18 +70,7 @@ impl Raster {
             .collect();
 
         self.write_header(out);
-        let is_used = |entry: &&[u8; 4]| {
-            let has = |bins: &Vec<Bin>| bins.iter().any(|bin| bin.value == f64::from(entry[0]));
-            bands[0].bins.as_ref().is_none_or(has)
-        };
-        let palette: Vec<u8> = self
-            .palette
-            .iter()
-            .filter(is_used)
-            .flatten()
-            .copied()
-            .collect();
-        write_sized(&palette, out);
+        write_sized(&self.used_palette(), out);
         let mut plane = Vec::new();
         mask.inspect(|mask| codec::encode(mask, width, &mut plane));
         write_sized(&plane, out);
@@ -117,6 +105,27 @@ impl Raster {
             let fit = count_bins(values, void, &summary, spans, areas, MAX_BINS, &mut bins);
             Encoded { meaning: *meaning, summary, bins: fit.then_some(bins), plane }
         })
+    }
+
+    /// The entries whose values occur, as they are stored.
+    fn used_palette(&self) -> Vec<u8> {
+        let Some(last) = self.palette.iter().map(|entry| entry.value).max() else {
+            return Vec::new();
+        };
+        let mut occurs = vec![false; usize::from(last) + 1];
+        with_word!(self.header.sample.size(), W => {
+            for value in self.bands[0].1.view::<W>() {
+                if let Some(occurs) = occurs.get_mut(value.bits() as usize) {
+                    *occurs = true;
+                }
+            }
+        });
+        let used = self
+            .palette
+            .iter()
+            .filter(|entry| occurs[usize::from(entry.value)]);
+        used.flat_map(|entry| entry.value.to_le_bytes().into_iter().chain(entry.colour))
+            .collect()
     }
 
     fn write_header(&self, out: &mut Vec<u8>) {

@@ -330,6 +330,28 @@ fn longitudes_past_the_antimeridian_are_found_either_way() {
 }
 
 #[test]
+fn an_image_of_more_than_a_turn_counts_each_place_once() {
+    for (west, step) in [(-5.0, 10.0), (-365.0, 10.0), (365.0, -10.0), (-185.0, 10.0)] {
+        let tile = [encoded(&on_globe(
+            [west, step, 0.0, 10.0, 0.0, -10.0],
+            [37, 1],
+            4326,
+        ))];
+        for (from, to) in [
+            (-180.0, 180.0),
+            (-22.0, 18.0),
+            (-100.0, -90.0),
+            (90.0, 100.0),
+        ] {
+            for rule in [Rule::Exact, Rule::Centre] {
+                let found = tally(&tile, &rectangle(from, 0.0, to, 10.0), rule).0;
+                assert_near(found.count, (to - from) / 10.0, (west, from, rule));
+            }
+        }
+    }
+}
+
+#[test]
 fn a_tile_inside_a_zone_is_not_decoded() {
     let mut tile = encoded(&on_globe([0.0, 1.0, 0.0, 50.0, 0.0, -1.0], [9, 9], 4326));
     let zone = rectangle(-1.0, 0.0, 10.0, 60.0);

@@ -104,6 +104,10 @@ fn sample(
     for (index, header) in tiles.mosaic.headers().enumerate() {
         let (bytes, bbox) = (tiles.mosaic.tile(index)?, header.grid.bbox());
         let tile = Tile::parse(&bytes)?;
+        let palette = BTreeMap::from_iter(
+            tile.palette()
+                .map(|entry| (i64::from(entry.value), entry.colour)),
+        );
         let readers = (1..=bands).map(|band| BandReader::new(&tile, band));
         let readers = readers.collect::<Result<Vec<_>, _>>()?;
         let samplers: Vec<_> = readers.iter().map(BandReader::sampler).collect();
@@ -131,12 +135,8 @@ fn sample(
                     *value = sampler(place)?.unwrap_or(f64::NAN);
                 }
                 if values.iter().any(|value| !value.is_nan()) {
-                    let entry = tile
-                        .palette
-                        .iter()
-                        .find(|entry| f64::from(entry[0]) == values[0]);
-                    samples[row * width + column] =
-                        Some((values, entry.map(|&[_, colour @ ..]| colour)));
+                    let colour = palette.get(&(values[0] as i64)).copied();
+                    samples[row * width + column] = Some((values, colour));
                 }
             }
         }

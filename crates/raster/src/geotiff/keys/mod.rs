@@ -1,5 +1,6 @@
 //! A CRS as GeoTIFF's keys: by its EPSG code, or spelled out.
 
+pub(super) mod esri;
 mod read;
 mod write;
 
@@ -28,6 +29,7 @@ const PROJECTION: u16 = 3074;
 const METHOD: u16 = 3075;
 const LINEAR_UNIT: u16 = 3076;
 const LINEAR_UNIT_SIZE: u16 = 3077;
+const VERTICAL_CRS: u16 = 4096;
 
 const PROJECTED: u16 = 1;
 const GEOGRAPHIC: u16 = 2;
@@ -68,16 +70,25 @@ impl Keys {
     }
 
     pub fn to_tags(&self) -> Result<Vec<Tag>> {
-        let (directory, doubles, _) = self.0.serialize().map_err(Error::invalid)?;
+        let (directory, doubles, texts) = self.0.serialize().map_err(Error::invalid)?;
         let doubles =
             (!doubles.is_empty()).then(|| Tag::new(KEY_DOUBLES, TagValue::Double(doubles)));
         let directory = Tag::new(KEY_DIRECTORY, TagValue::Short(directory));
-        Ok([directory].into_iter().chain(doubles).collect())
+        let texts = (!texts.is_empty()).then(|| Tag::new(KEY_TEXTS, TagValue::Ascii(texts)));
+        Ok([directory]
+            .into_iter()
+            .chain(doubles)
+            .chain(texts)
+            .collect())
     }
 
     /// Whether the transform gives the centres of pixels, and not their corners.
     pub fn places_centres(&self) -> bool {
         self.0.get_short(RASTER_TYPE) == Some(2)
+    }
+
+    pub fn has_heights(&self) -> bool {
+        self.0.get(VERTICAL_CRS).is_some()
     }
 
     fn code(&self, key: u16) -> Option<u16> {

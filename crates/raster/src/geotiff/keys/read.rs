@@ -45,13 +45,14 @@ impl Keys {
         }
         let has_projection = self.code(METHOD).or(self.code(PROJECTION)).is_some();
         let citations = [PROJECTED_CITATION, CITATION].map(|key| self.0.get_ascii(key));
-        let esri =
-            (citations.iter().flatten()).find_map(|text| text.strip_prefix("ESRI PE String = "));
+        let esri = (citations.iter().flatten()).find_map(|text| text.strip_prefix(esri::PREFIX));
         let crs = match esri {
+            Some(wkt) if !has_projection || esri::is_web_mercator(wkt) => {
+                return esri::parse(wkt).map(Some);
+            }
             _ if has_projection => self.projected()?,
-            Some(wkt) => return Crs::parse(wkt).map(Some).map_err(Error::invalid),
-            None if model == Some(GEOGRAPHIC) => self.geographic()?,
-            None => return Ok(None),
+            _ if model == Some(GEOGRAPHIC) => self.geographic()?,
+            _ => return Ok(None),
         };
         Crs::from_json(&self.with_shift(crs))
             .map(Some)
@@ -220,7 +221,7 @@ impl Keys {
     }
 }
 
-fn axes(kind: &str, [x, y]: [&str; 2], unit: &Value) -> Value {
+pub(super) fn axes(kind: &str, [x, y]: [&str; 2], unit: &Value) -> Value {
     let axis = |name: &str, direction| json!({"name": name, "abbreviation": name[..1], "direction": direction, "unit": unit});
     json!({"subtype": kind, "axis": [axis(x, "east"), axis(y, "north")]})
 }

@@ -12,6 +12,14 @@ impl Keys {
         let (mut keys, whole) = (Self(GeoKeyDirectory::new()), crs.to_projjson());
         keys.set_code(RASTER_TYPE, 1);
         let own = horizontal(&whole);
+        if let Some(wkt) = esri::to_wkt(own) {
+            keys.set_code(MODEL, SPELLED_OUT);
+            keys.0.set(
+                PROJECTED_CITATION,
+                GeoKeyValue::Ascii(format!("{}{wkt}", esri::PREFIX)),
+            );
+            return Ok(keys);
+        }
         let written = match own["type"] == "ProjectedCRS" {
             true => keys.set_projected(own),
             false => keys.set_geographic(own),
