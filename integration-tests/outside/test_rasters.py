@@ -112,8 +112,11 @@ def test_a_crs_that_is_spelled_out(lake: Lake, tmp_path: Path, projection: str) 
     to_map = pyproj.Transformer.from_crs(4326, projection, always_xy=True).transform
     accepted = "'Infinity'::double" if "sinu" in projection else 0
     places = [(10, 50), (-120, -60), (100, -12)] if "ESRI" in projection else [(10, 50)]
-    there = f"ST_TransformApprox(ST_SetSRID('{shapely.MultiPoint(places)}', 4326), RS_CRS(rast), {accepted})"
-    [found] = rows(lake, f"SELECT {there} there, ST_TransformApprox({there}, 4326, {accepted}) back FROM t")
+    points = f"ST_SetSRID('{shapely.MultiPoint(places)}', 4326)"
+    moved = f"ST_TransformApprox({points}, RS_CRS(rast), {accepted})"
+    [found] = rows(
+        lake, f"SELECT {moved} a, ST_TransformApprox({moved}, 4326, {accepted}) b FROM t"
+    )
     there, back = (shapely.get_coordinates(shapely.from_wkt(text)) for text in found.values())
     assert there == pytest.approx(np.array([to_map(*place) for place in places]), abs=0.01)
     assert back == pytest.approx(np.array(places), abs=1e-7)
@@ -283,4 +286,13 @@ def test_a_bad_file_is_refused_by_name_and_cause(lake: Lake, tmp_path: Path) -> 
         message = refusal(lake, "ingest", "t", source, path)
         assert path.name in message and cause in message
     assert "from 4 to 2048" in refusal(lake, "ingest", "t", source, "--tile-size", "0")
+    assert "footprints" in refusal(lake, "ingest", "t", source, "--max-error", "geometry=100")
+    inks = write(tmp_path / "inks.tif", hills("uint8", 4), photometric="CMYK")
+    assert "CMYK" in refusal(lake, "ingest", "t", inks)
+    with lake.serve("--allow-source", str(source)) as server:
+        message = refusal(Remote(lake, server), "ingest", "t", source.as_uri())
+        assert ".aux.xml is not under" in message
     assert "no table" in refusal(lake, "describe", "t")
+
+    lake.run("ingest", "t", source)
+    assert "not a raster tile" in refusal(lake, "sql", "INSERT INTO t (rast) VALUES (X'0102')")

@@ -78,6 +78,9 @@ impl Conformer {
                     (None, None) => Ok(None),
                 };
                 let column = column.map_err(|error| error.in_column(field.name()))?;
+                if let Some(tiles) = column.as_ref().filter(|_| is_raster(field)) {
+                    crate::geotiff::check_tiles(tiles, field.name(), &mut faults);
+                }
                 Ok(column.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())))
             })
             .collect::<Result<_>>()?;

@@ -4,13 +4,14 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use quadlake_geometry::field::GeometryType;
 use quadlake_raster::field::{raster_crs, raster_field};
 use quadlake_raster::{Cutting, GeoTiff, Storage, Tile};
 
+use crate::rejects::Fault;
 use crate::source::{Batches, GEOMETRY_COLUMN, Source, Wanted};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
@@ -90,19 +91,16 @@ impl Storage for InputFile {
     }
 
     fn neighbour(&self, name: &str) -> io::Result<Option<Arc<dyn Storage>>> {
-        match self.neighbour(name) {
-            Ok(found) => Ok(found.map(|file| Arc::new(file) as _)),
-            // A server may be allowed the one file and nothing beside it.
-            Err(error) if matches!(error.root(), Error::Forbidden(_)) => Ok(None),
-            Err(error) => Err(io::Error::other(error)),
-        }
+        // A server that may not look cannot tell what the pixels mean.
+        let found = self.neighbour(name).map_err(io::Error::other)?;
+        Ok(found.map(|file| Arc::new(file) as _))
     }
 }
 
 impl From<quadlake_raster::Error> for Error {
     fn from(error: quadlake_raster::Error) -> Self {
         match error {
-            quadlake_raster::Error::Io(error) => Self::Io(error),
+            quadlake_raster::Error::Io(error) => error.downcast().unwrap_or_else(Self::Io),
             other => Self::invalid(other),
         }
     }
@@ -118,6 +116,20 @@ pub(crate) fn resolve_field(field: &Field, options: &ReadOptions) -> Result<Fiel
         ));
     }
     Ok(raster_field(field.name(), crs, DataType::Binary))
+}
+
+/// Notes the rows of a raster column that hold no tile.
+pub(crate) fn check_tiles(column: &ArrayRef, name: &str, faults: &mut Vec<Fault>) {
+    for (row, tile) in column
+        .as_binary_opt::<i32>()
+        .into_iter()
+        .flatten()
+        .enumerate()
+    {
+        if let Some(Err(cause)) = tile.map(Tile::check) {
+            faults.push(Fault::new(row, Some(name), cause.into()));
+        }
+    }
 }
 
 /// Tiles go only into a column of their own CRS, which they cannot take from another file.

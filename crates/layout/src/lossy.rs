@@ -28,8 +28,11 @@ pub fn with_max_error(schema: Schema, column: &str, bound: f64) -> Result<Schema
         .ok_or_else(|| invalid("there is no such column"))?;
     let is_float = matches!(field.data_type(), DataType::Float32 | DataType::Float64);
     // Tiles take their bound as they are cut.
-    let is_raster = field.extension_type_name() == Some("quadlake.raster");
-    if !is_geometry(field) && !is_float && !is_raster {
+    let is_raster = |field: &Field| field.extension_type_name() == Some("quadlake.raster");
+    if is_geometry(field) && schema.fields().iter().any(|field| is_raster(field)) {
+        return Err(invalid("the footprints of tiles must stay on their pixels"));
+    }
+    if !is_geometry(field) && !is_float && !is_raster(field) {
         return Err(invalid(
             "only floats, geometries and rasters can be rounded",
         ));

@@ -7,7 +7,7 @@ use super::{as_text, run, session};
 use crate::framework::{Declaration, Returns};
 use crate::{aggregates, families};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
+const PAGE: &str = "../../docs/functions.md";
 
 fn sections() -> Vec<(&'static str, Vec<&'static Declaration>)> {
     let scalars = families::ALL.iter().map(|family| {

@@ -15,6 +15,8 @@ pub(crate) use zfp::encode_within;
 /// A trial looks at so many strips of so many rows.
 const TRIAL_STRIPS: usize = 4;
 const TRIAL_ROWS: usize = 6;
+/// A table is given up if so many of the first runs are nearly all distinct.
+const TRIAL_RUNS: usize = 3000;
 
 /// The numbers are those of the stored format.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,9 +114,11 @@ fn as_table<W: Word>(words: &[W], width: usize) -> Option<Vec<u8>> {
         2 => 256,
         _ => (words.len() / 4).min(1 << 16),
     };
-    let mut positions = HashMap::<W, u16>::new();
-    for run in words.chunk_by(W::eq) {
-        if positions.insert(run[0], 0).is_none() && positions.len() > most {
+    let mut positions = HashMap::<W, u16>::with_capacity(most.min(TRIAL_RUNS));
+    for (index, run) in words.chunk_by(W::eq).enumerate() {
+        positions.insert(run[0], 0);
+        let hardly_repeats = index == TRIAL_RUNS && 100 * positions.len() > 96 * TRIAL_RUNS;
+        if positions.len() > most || hardly_repeats {
             return None;
         }
     }

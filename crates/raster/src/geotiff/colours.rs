@@ -4,14 +4,21 @@ use bytemuck::Pod;
 use tiff_reader::ExtraSample;
 
 use super::image::Image;
-use crate::{Colours, PaletteEntry, Pixels, Result, SampleType};
+use crate::{Colours, Error, PaletteEntry, Pixels, Result, SampleType};
 
 const RGB: u16 = 2;
 const PALETTE: u16 = 3;
+/// CMYK, and the kinds of L*a*b*.
+const FOR_PRINT: [u16; 4] = [5, 8, 9, 10];
 
 /// The kind of colours, and the palette if that is one.
 pub(super) fn colours(image: &Image, sample: SampleType) -> Result<(Colours, Vec<PaletteEntry>)> {
     let photometric = image.ifd().photometric_interpretation();
+    if photometric.is_some_and(|own| FOR_PRINT.contains(&own)) {
+        return Err(Error::invalid(
+            "its colours are CMYK or L*a*b*; make them RGB with gdal_translate",
+        ));
+    }
     if photometric == Some(RGB) || image.is_ycbcr() {
         return Ok((Colours::Rgb, Vec::new()));
     }

@@ -31,21 +31,25 @@ pub(super) fn sizes(
             "--tile-size must be from {MIN_SIDE} to {MAX_SIDE}, and a tile's pixels at most 64 MB"
         ))
     })?;
-    let height = match image.ifd().is_tiled() {
-        true => side,
-        false => side.min(STRIPS_BYTES / (image.layout.width * image.pixel_bytes())),
+    let step = image.block[0].next_multiple_of(side);
+    let row_bytes = step.min(image.layout.width) * image.pixel_bytes();
+    let height = if step > side {
+        side.min(STRIPS_BYTES / row_bytes)
+    } else {
+        side
     };
     if height == 0 {
         return Err(Error::invalid(
             "its rows are over 32 MB each; cut them with gdal_translate -co TILED=YES",
         ));
     }
-    let rows = if is_stream {
-        height
+    // A window is as high as a block, so that each is unpacked once, unless that takes too much.
+    let most = (2 * STRIPS_BYTES / (row_bytes * height)).max(1);
+    let tiles = if is_stream {
+        1
     } else {
-        image.block[1].next_multiple_of(height)
+        image.block[1].div_ceil(height).min(most)
     };
-    let step = image.block[0].next_multiple_of(side);
-    let steps = WINDOW_BYTES / (step * rows * image.pixel_bytes());
-    Ok(([side, height], [step * steps.max(1), rows]))
+    let steps = WINDOW_BYTES / (row_bytes * height * tiles);
+    Ok(([side, height], [step * steps.max(1), height * tiles]))
 }

@@ -80,6 +80,13 @@ impl<'a> Tile<'a> {
         })
     }
 
+    /// Checks all that can be checked without decoding pixels.
+    pub fn check(bytes: &[u8]) -> Result<()> {
+        Tile::parse(bytes)?
+            .bands()
+            .try_for_each(|band| band.map(drop))
+    }
+
     /// For the values that the tile has, in their order.
     pub fn palette(&self) -> impl Iterator<Item = PaletteEntry> + use<'a> {
         self.palette
