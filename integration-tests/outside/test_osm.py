@@ -292,6 +292,28 @@ def test_changes_from_several_processes_all_count(lake: Lake, tmp_path: Path) ->
     assert sql(lake, "SELECT geometry FROM osm") == ['"LINESTRING(1 1,2 1,3 1,4 1)"']
 
 
+def test_a_file_that_comes_again_brings_nothing_back(lake: Lake, tmp_path: Path) -> None:
+    lake.run("ingest", "osm", small_map(tmp_path))
+    for action, version in [("create", 1), ("delete", 2), ("create", 1)]:
+        node = f'<node id="9" version="{version}" lon="5" lat="5"/>'
+        (tmp_path / "a.osc").write_text(f"<osmChange><{action}>{node}</{action}></osmChange>")
+        lake.run("ingest", "osm", tmp_path / "a.osc")
+    assert sql(lake, "SELECT max(id) FROM osm_nodes") == ["4"]
+
+
+def test_changes_wait_until_all_five_tables_are_restored(lake: Lake, tmp_path: Path) -> None:
+    lake.run("ingest", "osm", small_map(tmp_path))
+    lake.run("ingest", "osm", move(tmp_path, 1))
+    for suffix in SUFFIXES:
+        if suffix:
+            assert "restore all five" in refusal(lake, "ingest", "osm", move(tmp_path, 2))
+        lake.run("restore", "osm" + suffix, "1")
+    lake.run("sql", "UPDATE osm SET osm_id = 1")
+    lake.run("compact", "osm_nodes", "--full")
+    lake.run("ingest", "osm", move(tmp_path, 2))
+    assert sql(lake, "SELECT geometry FROM osm") == ['"LINESTRING(1 0,2 1,3 0,4 0)"']
+
+
 def test_a_refused_load_leaves_nothing(lake: Lake, corpus: Path, tmp_path: Path) -> None:
     source, cut = small_map(tmp_path), tmp_path / "cut.osm.pbf"
     cut.write_bytes((corpus / MONACO).read_bytes()[:-100])
@@ -303,6 +325,8 @@ def test_a_refused_load_leaves_nothing(lake: Lake, corpus: Path, tmp_path: Path)
 
     lake.run("sql", "CREATE TABLE own_ways AS SELECT 1 AS mine")
     assert "own_ways" in refusal(lake, "ingest", "own", source, "--mode", "replace")
+    lake.run("ingest", "other_nodes", source)
+    assert "other_nodes" in refusal(lake, "ingest", "other", source, "--mode", "replace")
     lake.run("ingest", "osm", source)
     assert "--mode replace" in refusal(lake, "ingest", "osm", source)
     lake.run("sql", "ALTER TABLE osm_ways DROP COLUMN version")

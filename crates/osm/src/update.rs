@@ -17,6 +17,9 @@ pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 
 /// The tables of entities as they are before the changes. Rows may come in any order.
 pub trait Stored {
+    /// Whether an earlier update had this [digest](Replaced::digest).
+    fn has_applied(&self, digest: u64) -> bool;
+
     /// The whole rows with these ids.
     fn rows(&self, kind: Kind, ids: &Ids) -> Batches<'_>;
 
@@ -57,6 +60,8 @@ pub struct Replaced {
     pub entities: [Ids; 3],
     /// Those whose features and problems are built again: the same, and all that depend on them.
     pub features: [Ids; 3],
+    /// Stands for the ids and versions of the changes.
+    pub digest: u64,
 }
 
 /// Gives `sink` the new rows. A change that the tables have, or have a later version of, is none.
@@ -67,10 +72,12 @@ pub fn update(
     memory: usize,
     sink: &mut dyn Sink,
 ) -> Result<Replaced> {
-    let [nodes, ways, relations] = read_changes(files, memory, sink)?;
-    let ((nodes, moved_nodes), (ways, rerouted_ways)) =
-        (settle(nodes, stored)?, settle(ways, stored)?);
-    let changes = [nodes, ways, settle(relations, stored)?.0];
+    let changes = read_changes(files, memory, sink)?;
+    let digest = digest(&changes);
+    let [nodes, ways, relations] =
+        changes.map(|own| settle(own, stored, stored.has_applied(digest)));
+    let ((nodes, moved_nodes), (ways, rerouted_ways)) = (nodes?, ways?);
+    let changes = [nodes, ways, relations?.0];
     let entities = changes
         .each_ref()
         .map(|block| Ids::new(block.ids().to_vec()));
@@ -121,7 +128,29 @@ pub fn update(
     build(task, sorter.finish()?.blocks(), |built| {
         send_built(built, sink)
     })?;
-    Ok(Replaced { entities, features })
+    Ok(Replaced {
+        entities,
+        features,
+        digest,
+    })
+}
+
+/// FNV-1a. Tables store it, so it must stay the same.
+fn digest(changes: &[Block; 3]) -> u64 {
+    let words = changes.iter().flat_map(|block| {
+        let change = |(row, &id)| {
+            [
+                block.kind as i64,
+                id,
+                block.version(row).unwrap_or(0).into(),
+            ]
+        };
+        block.ids().iter().enumerate().flat_map(change)
+    });
+    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    words
+        .flat_map(i64::to_le_bytes)
+        .fold(0xcbf2_9ce4_8422_2325, mix)
 }
 
 fn check_fits(bytes: usize, memory: usize) -> Result<()> {
@@ -160,10 +189,11 @@ fn stored_blocks<'a>(
 }
 
 /// The changes that make a difference, and the ids of those that make one to a shape.
-fn settle(changes: Block, stored: &dyn Stored) -> Result<(Block, Vec<i64>)> {
+fn settle(changes: Block, stored: &dyn Stored, is_replay: bool) -> Result<(Block, Vec<i64>)> {
     let ids = changes.ids();
-    // As they stand for an entity that the tables lack.
-    let mut differs = Vec::from_iter((0..changes.len()).map(|row| !changes.is_deleted(row)));
+    // As they stand for an entity that the tables lack. In a replay, a later file has deleted it.
+    let creates = |row| !changes.is_deleted(row) && (!is_replay || changes.version(row).is_none());
+    let mut differs = Vec::from_iter((0..changes.len()).map(creates));
     let mut reshapes = differs.clone();
     for old in stored_blocks(stored, changes.kind, &Ids::new(ids.to_vec())) {
         let old = old?;

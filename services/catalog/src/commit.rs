@@ -163,6 +163,10 @@ impl Transaction {
             let key = request.settings.as_ref().and_then(|own| own.key.clone());
             table.settings.get_or_insert_default().key = key;
         }
+        let osm = request.settings.as_ref().and_then(|own| own.osm.clone());
+        if request.mode() == CommitMode::Update && osm.is_some() {
+            table.settings.get_or_insert_default().osm = osm;
+        }
         Ok(match written == new {
             true => table.schema_id(),
             false => self.add_schema(&written).await?.id,

@@ -112,8 +112,8 @@ impl Format {
                 .iter()
                 .any(|mark| memchr::memmem::find(start, mark).is_some()) =>
             {
-                "it is OpenStreetMap data, which only `quadlake ingest` reads, and only from files \
-                 named .osm.pbf, .osm or .osc"
+                "it is OpenStreetMap data, which only `quadlake ingest` reads, from a path or glob \
+                 that ends in .osm.pbf, .osm or .osc"
             }
             ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..], _) => "save the spreadsheet as CSV",
             (_, Some(Self::Csv)) => return Ok(Self::Csv),

@@ -62,9 +62,13 @@ pub(crate) fn build(
     .try_for_each(|built| keep(built, &mut pages))?;
     let ways = WayStore(pages);
 
-    let relations = flatten(blocks.map(|block| Ok(relations::split(&block?))));
-    map_ahead(relations, memory, move |block| {
-        relations::build(&task, &nodes, &ways, &block)
+    let relations = flatten(blocks.map(|block| Ok(relations::split_by_members(&block?))));
+    let own = task.clone();
+    let parts = flatten(map_ahead(relations, memory, move |block| {
+        relations::find_ways(&own, &ways, &block)
+    }));
+    map_ahead(parts, memory, move |part| {
+        relations::build(&task, &nodes, &part)
     })
     .try_for_each(|built| emit(built?))
 }

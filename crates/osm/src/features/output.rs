@@ -122,7 +122,7 @@ impl<'a> Output<'a> {
             Ok(_) => {
                 self.geometries.truncate(start);
                 self.selected.set_bit(row, false);
-                self.problems.pop_if(|last| last.0 == row);
+                while self.problems.pop_if(|last| last.0 == row).is_some() {}
             }
         }
     }

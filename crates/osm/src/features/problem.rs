@@ -13,6 +13,8 @@ pub(super) enum Problem {
     Missing(Gap),
     /// The feature has the parts that are there.
     CutOff(Gap),
+    /// The same, for a route with this relation among its members.
+    Nested(i64),
     TooShort,
     NoWays,
     Untagged,
@@ -78,6 +80,12 @@ impl Problem {
             ),
             Self::Missing(gap) => ("missing_parts", gap.to_string()),
             Self::CutOff(gap) => ("cut_off", format!("{gap}; its feature has the rest")),
+            Self::Nested(id) => (
+                "nested_relations",
+                format!(
+                    "its feature leaves out its members that are relations, the first being relation {id}"
+                ),
+            ),
             Self::TooShort => (
                 "too_short",
                 "it has no line between two different points".into(),

@@ -1,5 +1,7 @@
 //! Areas from multipolygons and boundaries, and multilines from routes.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use super::output::{Outcome, Output};
@@ -7,7 +9,7 @@ use super::problem::Gap;
 use super::ways::write_lines;
 use super::{Built, Problem, Task};
 use crate::area::write_area;
-use crate::block::Block;
+use crate::block::{Block, Tags};
 use crate::location::{Location, extent};
 use crate::store::{FoundWays, NewPages, NodeStore, WayStore};
 use crate::{Kind, Result};
@@ -17,38 +19,61 @@ const MEMBERS_AT_ONCE: usize = 2048;
 
 const MAX_POINTS: usize = 20_000_000;
 
-/// A block of boundaries can hold a continent's worth of points.
-pub(super) fn split(block: &Block) -> Vec<Block> {
-    let (mut parts, mut start, mut count) = (Vec::new(), 0, 0);
-    let members = block.members();
+/// Any number of relations can share a long way, so what is built at once has a limit of its own.
+const POINTS_AT_ONCE: usize = 1 << 18;
+
+/// Some relations, and at least the ways that they need.
+pub(super) struct Part(Block, Arc<FoundWays>);
+
+/// Cuts a block after each row that brings a part's weight to the limit.
+fn split(block: &Block, limit: usize, weight: impl Fn(usize) -> usize) -> Vec<Block> {
+    let (mut parts, mut start, mut total) = (Vec::new(), 0, 0);
     for row in 0..block.len() {
-        count += members.count(row);
-        if count >= MEMBERS_AT_ONCE || row + 1 == block.len() {
+        total += weight(row);
+        if total >= limit || row + 1 == block.len() {
             parts.push(block.slice(start..row + 1));
-            (start, count) = (row + 1, 0);
+            (start, total) = (row + 1, 0);
         }
     }
     parts
 }
 
-pub(super) fn build(
-    task: &Task,
-    nodes: &NodeStore,
-    ways: &WayStore,
-    block: &Block,
-) -> Result<Built> {
-    let (members, tags) = (block.members(), block.tags());
-    let mut output = Output::new(task, block);
-    let type_of = |row| {
-        tags.get(row, "type")
-            .filter(|own| matches!(*own, "multipolygon" | "boundary" | "route"))
+/// A block of boundaries can hold a continent's worth of points.
+pub(super) fn split_by_members(block: &Block) -> Vec<Block> {
+    let members = block.members();
+    split(block, MEMBERS_AT_ONCE, |row| members.count(row))
+}
+
+/// The relation's type, if that makes a feature.
+fn feature_type(tags: Tags<'_>, row: usize) -> Option<&str> {
+    tags.get(row, "type")
+        .filter(|own| matches!(*own, "multipolygon" | "boundary" | "route"))
+}
+
+pub(super) fn find_ways(task: &Task, ways: &WayStore, block: &Block) -> Result<Vec<Part>> {
+    let (members, tags, output) = (block.members(), block.tags(), Output::new(task, block));
+    let needs_ways = |&row: &usize| {
+        output.matches(row) && (task.selection.has_box() || feature_type(tags, row).is_some())
     };
-    let has_box = task.selection.has_box();
-    let placed =
-        (0..block.len()).filter(|&row| output.matches(row) && (has_box || type_of(row).is_some()));
-    let found = ways.find(&Vec::from_iter(
-        placed.flat_map(|row| members.ids(row, Kind::Way)),
-    ))?;
+    let ids = (0..block.len())
+        .filter(needs_ways)
+        .flat_map(|row| members.ids(row, Kind::Way));
+    let found = Arc::new(ways.find(&Vec::from_iter(ids))?);
+    let points = |row| {
+        members
+            .ids(row, Kind::Way)
+            .filter_map(|id| found.get(id))
+            .map(<[_]>::len)
+            .sum()
+    };
+    let parts = split(block, POINTS_AT_ONCE, points).into_iter();
+    Ok(parts.map(|block| Part(block, Arc::clone(&found))).collect())
+}
+
+pub(super) fn build(task: &Task, nodes: &NodeStore, Part(block, found): &Part) -> Result<Built> {
+    let (members, tags, has_box) = (block.members(), block.tags(), task.selection.has_box());
+    let type_of = |row| feature_type(tags, row);
+    let mut output = Output::new(task, block);
     for row in 0..block.len() {
         let mut points = Vec::new();
         if has_box && type_of(row).is_none() && output.matches(row) {
@@ -64,10 +89,14 @@ pub(super) fn build(
             && let Some(relation_type) = type_of(row)
         {
             let own = Vec::from_iter(members.of(row, Kind::Way));
+            let nested = members.ids(row, Kind::Relation).next();
+            if let (Some(id), "route", false) = (nested, relation_type, own.is_empty()) {
+                output.problem(row, Problem::Nested(id));
+            }
             output.add(row, |out| match relation_type {
-                "route" => write_relation(&own, &found, false, out),
+                "route" => write_relation(&own, found, false, out),
                 _ if tags.of(row).len() == 1 => Err(Problem::Untagged),
-                _ => write_relation(&own, &found, true, out),
+                _ => write_relation(&own, found, true, out),
             });
         }
     }

@@ -13,9 +13,12 @@ use crate::{Error, Result};
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_BLOB_BYTES: u64 = 32 << 20;
 
+const HEADER: &[u8] = b"OSMHeader";
+const DATA: &[u8] = b"OSMData";
+
 struct Blob {
     offset: u64,
-    is_header: bool,
+    name: Vec<u8>,
     bytes: Vec<u8>,
 }
 
@@ -27,16 +30,25 @@ struct Blobs {
 /// Checks the file's header at once, and decodes its blocks on all cores as they are asked for.
 pub(super) fn read(content: Content, memory: usize) -> Result<Blocks<'static>> {
     let mut blobs = Blobs { content, offset: 0 };
-    let header = blobs.next()?.filter(|blob| blob.is_header);
+    let header = blobs.next()?.filter(|blob| blob.name == HEADER);
     let header = header.ok_or_else(|| Error::invalid("it is not an OpenStreetMap PBF file"))?;
     check_header(&unpack(&header.bytes)?)?;
     let blobs = std::iter::from_fn(move || blobs.next().transpose());
     Ok(Box::new(flatten(map_ahead(blobs, memory, |blob: Blob| {
-        let blocks = unpack(&blob.bytes).and_then(|bytes| match blob.is_header {
+        let blocks = match &blob.name[..] {
+            DATA => unpack(&blob.bytes).and_then(|bytes| primitives::decode(&bytes)),
             // Files that were joined end to end have several.
-            true => check_header(&bytes).map(|()| Vec::new()),
-            false => primitives::decode(&bytes),
-        });
+            HEADER => unpack(&blob.bytes)
+                .and_then(|bytes| check_header(&bytes))
+                .map(|()| Vec::new()),
+            // The format has readers skip other kinds. No checksum covers the name, so one that is
+            // nearly that of data is taken for damage.
+            name if name.iter().zip(DATA).filter(|(a, b)| a == b).count() > DATA.len() - 3 => {
+                Err(damaged())
+            }
+            [] => Err(damaged()),
+            _ => Ok(Vec::new()),
+        };
         blocks.map_err(|error| in_block(error, blob.offset))
     }))))
 }
@@ -64,15 +76,11 @@ impl Blobs {
             .fold(0, |len, &byte| len << 8 | u64::from(byte));
         let header = self.bytes(len, MAX_HEADER_BYTES)?;
         let header = Message::read(Wire(&header), &[3])?;
-        let is_header = match header.lists[1].0 {
-            b"OSMHeader" => true,
-            b"OSMData" => false,
-            _ => return Err(damaged()),
-        };
+        let name = header.lists[1].0.to_vec();
         let bytes = self.bytes(header.numbers[3], MAX_BLOB_BYTES)?;
         Ok(Blob {
             offset,
-            is_header,
+            name,
             bytes,
         })
     }

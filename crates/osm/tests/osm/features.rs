@@ -90,6 +90,15 @@ fn what_is_cut_off_keeps_its_stretches_and_is_reported() {
 }
 
 #[test]
+fn a_route_says_that_it_leaves_out_nested_relations() {
+    let route =
+        relation(1, &[1], "type=route").replace("<tag", "<member type='relation' ref='2'/><tag");
+    let tables = Tables::of(&[lattice(), way(1, &[0, 1], ""), route].concat());
+    assert_eq!(shapes(&tables), ["1|MULTILINESTRING((0 0,0 1))"]);
+    assert_eq!(problems(&tables), ["relation|1|nested_relations"]);
+}
+
+#[test]
 fn ids_may_be_any_64_bit_integers() {
     let ids = [i64::MAX, -1, i64::MIN, 1 << 40, 0];
     let nodes: String = (ids.iter().zip(0..))

@@ -202,6 +202,11 @@ fn a_damaged_pbf_file_never_panics() {
     let (file, mut random) = (small_raw_pbf(), StdRng::seed_from_u64(4));
     assert_eq!(Tables::read(&file).unwrap().count(Table::Relations), 113);
     assert!(refusal(&file[..file.len() - 1]).contains("cut short"));
+    let with_index = [&file[..], b"\0\0\0\x09\x0a\x05Index\x18\x03\x0a\x01x"].concat();
+    assert_eq!(
+        Tables::read(&with_index).unwrap().count(Table::Relations),
+        113
+    );
     for _ in 0..100 {
         let mut damaged = file.clone();
         damaged[random.random_range(0..file.len())] = random.random();

@@ -166,6 +166,10 @@ impl Sink for Tables {
 }
 
 impl Stored for Tables {
+    fn has_applied(&self, _: u64) -> bool {
+        false
+    }
+
     fn rows(&self, kind: Kind, ids: &Ids) -> Batches<'_> {
         let (table, ids) = (kind.table(), ids.clone());
         Box::new(

@@ -16,6 +16,9 @@ use crate::snapshot::Snapshot;
 use crate::target::Target;
 use crate::write::pause_after_conflict;
 
+/// Each version of each table stores their digests.
+const REMEMBERED_CHANGES: usize = 256;
+
 fn unfit(cause: String) -> Failure {
     Error::FailedPrecondition(cause).into()
 }
@@ -50,9 +53,14 @@ fn check(snapshots: &[Arc<Snapshot>], options: &LoadOptions) -> Result<Selection
     let selection = selection(&loaded)?;
     for (table, snapshot) in Table::ALL.into_iter().zip(snapshots) {
         let own = &snapshot.table.name;
-        if settings.is_none() || osm_settings(&snapshot.table) != settings {
+        if osm_settings(&snapshot.table).is_none() {
             return Err(unfit(format!(
                 "table {own:?} is not from a load of OpenStreetMap data into {name:?}"
+            )));
+        }
+        if osm_settings(&snapshot.table) != settings {
+            return Err(unfit(format!(
+                "tables {name:?} and {own:?} are not from the same load or change file; restore all five to one snapshot"
             )));
         }
         if snapshot.schema.fields() != table.schema(selection.tag_columns()).fields() {
@@ -84,14 +92,10 @@ impl IngestService {
         let _editing = slot.editing.lock().await;
         let mut attempt = 0;
         loop {
-            let mut snapshots = Vec::new();
-            for table in Table::ALL {
-                snapshots.push(
-                    self.latest(&table.name(&options.table))
-                        .await
-                        .map_err(explain_absence)?,
-                );
-            }
+            let snapshots = self
+                .snapshots(&options.table)
+                .await
+                .map_err(explain_absence)?;
             let selection = check(&snapshots, options)?;
             let leases = self.leases(&options.table).await?;
             let outcome = async {
@@ -112,6 +116,19 @@ impl IngestService {
         }
     }
 
+    /// The five tables at one moment.
+    async fn snapshots(&self, features: &str) -> Result<Vec<Arc<Snapshot>>> {
+        loop {
+            let mut snapshots = Vec::new();
+            for table in Table::ALL {
+                snapshots.push(self.latest(&table.name(features)).await?);
+            }
+            if self.latest(features).await?.table.snapshot == snapshots[0].table.snapshot {
+                return Ok(snapshots);
+            }
+        }
+    }
+
     /// There are no writes if nothing changes. Otherwise each table has one, even if it is empty,
     /// so that the commit fails if another has changed what this one went by.
     async fn stage_changes(
@@ -122,18 +139,35 @@ impl IngestService {
         selection: Selection,
         client: &Client,
     ) -> Result<(Option<Vec<v1::TableWrite>>, LoadSummary)> {
-        let targets = Vec::from_iter(snapshots.iter().map(|snapshot| target(snapshot)));
+        let mut targets = Vec::from_iter(snapshots.iter().map(|snapshot| target(snapshot)));
         let (stored, memory) = (
             Arc::new(StoredEntities::new(self, snapshots)),
             self.whole_limit(),
         );
+        let mut settings = osm_settings(&snapshots[0].table)
+            .cloned()
+            .unwrap_or_default();
         let own = Arc::clone(&stored);
         let written = self.write_tables(leases, &targets, client, move |sink| {
             quadlake_osm::update(&files, &*own, &selection, memory, sink)
         });
         let written = written.await?;
         stored.check()?;
-        let (files, Replaced { entities, features }) = written?;
+        let (
+            files,
+            Replaced {
+                entities,
+                features,
+                digest,
+            },
+        ) = written?;
+        settings.generation = rand::random();
+        let applied = &mut settings.applied_changes;
+        applied.push(digest);
+        applied.drain(..applied.len().saturating_sub(REMEMBERED_CHANGES));
+        targets
+            .iter_mut()
+            .for_each(|target| target.settings.osm = Some(settings.clone()));
 
         let writes = targets
             .iter()

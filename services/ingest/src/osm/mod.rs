@@ -7,6 +7,7 @@ mod files;
 mod stored;
 mod tables;
 
+use arrow::datatypes::Schema;
 use quadlake_osm::{Files, Selection, Table, is_osm_name};
 use quadlake_rpc::v1::load_options::Sort;
 use quadlake_rpc::v1::{self, CommitMode, LoadOptions, LoadRequest, LoadSummary};
@@ -20,9 +21,6 @@ use crate::failure::{Failure, Result};
 use crate::lease::Lease;
 use crate::load::Client;
 use crate::target::Target;
-
-/// Entities are small and many, and their pages are found by id.
-const ENTITY_GROUP_ROWS: u64 = 65_536;
 
 pub(crate) fn is_wanted(options: &LoadOptions, sources: &[String]) -> bool {
     options.osm.is_some() || sources.iter().any(|source| is_osm_name(source))
@@ -67,6 +65,16 @@ fn selection(options: &v1::OsmOptions) -> Result<Selection> {
 
 fn osm_settings(table: &v1::Table) -> Option<&v1::OsmSettings> {
     table.settings.as_ref()?.osm.as_ref()
+}
+
+/// A user names only the table of features, so the others must be what an earlier load left there.
+fn may_replace(old: &v1::Table, table: Table) -> bool {
+    let has_its_columns = |schema: Schema| {
+        schema.fields().last() == table.schema(&[]).fields().last()
+            && schema.fields().first() == table.schema(&[]).fields().first()
+    };
+    table == Table::Features
+        || (osm_settings(old).is_some() && old.arrow_schema().is_ok_and(has_its_columns))
 }
 
 impl IngestService {
@@ -122,12 +130,11 @@ impl IngestService {
         let name = table.name(&options.table);
         match (options.mode(), self.catalog.table(&name).await?) {
             (CommitMode::Unspecified | CommitMode::Create | CommitMode::Replace, None) => {}
-            (CommitMode::Replace, Some(old))
-                if table == Table::Features || osm_settings(&old).is_some() => {}
+            (CommitMode::Replace, Some(old)) if may_replace(&old, table) => {}
             (CommitMode::Unspecified | CommitMode::Create | CommitMode::Replace, Some(old)) => {
-                let advice = match table == Table::Features || osm_settings(&old).is_some() {
+                let advice = match may_replace(&old, table) {
                     true => "use --mode replace, or load a change file",
-                    false => "it is not OpenStreetMap data, so drop it or choose another name",
+                    false => "it holds other data, so drop it or choose another name",
                 };
                 return Err(Error::AlreadyExists(format!(
                     "table {name:?} already exists; {advice}"
@@ -145,7 +152,6 @@ impl IngestService {
             sort: table.kind().map(|_| Sort::Column("id".into())),
             // In the order of ids, the nodes of a page lie too far apart for boxes to pay.
             no_covering: options.no_covering || table == Table::Nodes,
-            row_group_rows: (options.row_group_rows).or(table.kind().map(|_| ENTITY_GROUP_ROWS)),
             ..options.clone()
         };
         Ok(Target::new(&own, None, &table.schema(selection.tag_columns()))?.0)
@@ -169,11 +175,13 @@ impl IngestService {
             Err(quadlake_osm::Error::Unsorted) => return Ok(None),
             written => written?,
         };
-        let mut writes = Vec::new();
+        let (mut writes, generation) = (Vec::new(), rand::random());
         for (target, files) in targets.iter_mut().zip(files) {
             target.settings.osm = Some(v1::OsmSettings {
                 options: Some(options.osm.clone().unwrap_or_default()),
                 lacks_nodes: loaded.lacks_nodes,
+                generation,
+                applied_changes: Vec::new(),
             });
             writes.push(target.table_write(files, Vec::new())?);
         }
