@@ -10,7 +10,8 @@ import shapely
 from rasterio.transform import from_bounds
 from rasterio.windows import Window
 
-FRANCE = (-5.2, 41.3, 9.6, 51.1)
+# Not round: where a vertex lies exactly on the edge of a pixel, exactextract can lose that pixel.
+FRANCE = (-5.200141421356, 41.299826794919, 9.600223606798, 51.100264575131)
 BLOCK = 512
 
 

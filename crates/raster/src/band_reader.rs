@@ -129,7 +129,7 @@ impl<'a> BandReader<'a> {
         shape.bbox().contains(&bbox) && shape.locate_box(&bbox) == BoxLocation::Interior
     }
 
-    /// Sets the spans that are in the zone and not masked, and gives the pixels if there may be any.
+    /// Sets the spans that are in the zone and not masked, and gives the pixels if any may be.
     fn cover(
         &self,
         zone: Option<(&Region, Rule)>,

@@ -139,8 +139,8 @@ impl Coverage {
         }
     }
 
-    /// Follows an edge that lies within the pixels from one to the next. Which way it leaves a pixel
-    /// cannot be predicted, so that is no branch.
+    /// Follows an edge that lies within the pixels from one to the next. Which way it leaves a
+    /// pixel cannot be predicted, so that is no branch.
     #[inline]
     fn walk(&mut self, top: Coord, bottom: Coord, sense: f64) {
         let way = bottom - top;
@@ -151,7 +151,7 @@ impl Coverage {
         let (mut column, mut row) = (index(top.x, 0), index(top.y, 1));
         let (last_column, last_row) = (index(bottom.x, 0), index(bottom.y, 1));
         let (is_rightward, height) = (way.x > 0.0, way.y * sense);
-        // As shares of the edge: what lies between columns and between rows, and where the next are.
+        // As shares of the edge: the gaps between columns and rows, and where the next are.
         let (across, down) = (way.x.abs().recip(), way.y.recip());
         let mut next_column = (f64::from(column + i32::from(is_rightward)) - top.x).abs() * across;
         let mut next_row = (f64::from(row + 1) - top.y) * down;
@@ -201,7 +201,7 @@ impl Coverage {
         }
     }
 
-    /// Turns the notes into spans, and clears them. `first` is the tile's column and row of `origin`.
+    /// Turns the notes into spans, and clears them. `first` is where `origin` is in the tile.
     fn sweep(&mut self, first: [usize; 2], least: f64) {
         let (stride, [width, height]) = (self.stride(), self.size);
         let noted = &mut self.noted[..height * stride / 64];

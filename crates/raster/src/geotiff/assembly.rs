@@ -107,7 +107,8 @@ impl<'a> Assembly<'a> {
         let kind = |header: &Header| (header.sample, header.colours, header.has_alpha);
         if kind(&tile.header) != kind(&self.header) || (index > 0 && meanings != self.meanings) {
             return Err(Error::invalid(
-                "the tiles differ in their bands, type, nodata or scale; select those of one source",
+                "the tiles differ in their bands, type, nodata or scale; \
+                 select those of one source",
             ));
         }
         self.meanings = meanings;

@@ -36,7 +36,7 @@ impl Image {
         self.blocks_of(window).all(|block| block.bytes.is_empty())
     }
 
-    /// The samples, pixel by pixel. A block that was never written is `blank`, the bytes of a pixel.
+    /// The samples, pixel by pixel. `blank` is the bytes of a pixel that was never written.
     pub fn read(&self, window: Window, blank: &[u8]) -> Result<Vec<u8>> {
         let (unwritten, written): (Vec<_>, Vec<_>) = self
             .blocks_of(window)

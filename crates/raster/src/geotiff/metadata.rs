@@ -61,6 +61,9 @@ pub(super) fn sidecar_text(storage: &dyn Storage, name: &str) -> Result<Option<S
         return Ok(None);
     };
     let bytes = sidecar.read(0..MAX_SIDECAR_BYTES)?;
+    if bytes.contains(&0) {
+        return Err(Error::Invalid(format!("{name} is not text in UTF-8")));
+    }
     let text = String::from_utf8_lossy(&bytes);
     Ok(Some(text.trim_start_matches('\u{feff}').into()))
 }

@@ -4,6 +4,7 @@ mod assembly;
 mod blocks;
 mod colours;
 mod cut;
+mod directory;
 mod georeference;
 mod halves;
 mod image;

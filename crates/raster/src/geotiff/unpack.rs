@@ -78,7 +78,8 @@ impl<'a> Unpacker<'a> {
         }
         with_word!(image.plane_bytes(), W => {
             let size = size_of::<W>();
-            for (pixel, own) in pixels.chunks_exact_mut(image.pixel_bytes()).zip(row.chunks_exact(size)) {
+            let pixels = pixels.chunks_exact_mut(image.pixel_bytes());
+            for (pixel, own) in pixels.zip(row.chunks_exact(size)) {
                 pixel[self.plane * size..][..size].copy_from_slice(own);
             }
         })

@@ -108,14 +108,22 @@ impl Keys {
             .or(known.map(|known| known.2));
         let ellipsoid = match inverse.filter(|inverse| inverse.is_normal()) {
             Some(inverse) => {
-                json!({"name": "unknown", "semi_major_axis": radius, "inverse_flattening": inverse})
+                json!({
+                    "name": "unknown",
+                    "semi_major_axis": radius,
+                    "inverse_flattening": inverse,
+                })
             }
             None => json!({"name": "unknown", "radius": radius}),
         };
         Ok(json!({
             "type": "GeographicCRS",
             "name": "unknown",
-            "datum": {"type": "GeodeticReferenceFrame", "name": "Unknown datum", "ellipsoid": ellipsoid},
+            "datum": {
+                "type": "GeodeticReferenceFrame",
+                "name": "Unknown datum",
+                "ellipsoid": ellipsoid,
+            },
             "coordinate_system": axes("ellipsoidal", ["Longitude", "Latitude"], &"degree".into()),
         }))
     }
@@ -170,9 +178,8 @@ impl Keys {
             },
         );
         let parameters: Vec<_> = parameters.collect();
-        Ok(
-            json!({"name": "unknown", "method": {"name": projection.name}, "parameters": parameters}),
-        )
+        let method = json!({"name": projection.name});
+        Ok(json!({"name": "unknown", "method": method, "parameters": parameters}))
     }
 
     fn projection(&self) -> Option<&'static Projection> {
@@ -201,10 +208,12 @@ impl Keys {
             return crs;
         };
         let parameters = SHIFT.iter().enumerate().map(|(index, (name, factor))| {
+            let unit =
+                |kind, name| json!({"type": kind, "name": name, "conversion_factor": factor});
             let unit = match index {
                 0..3 => "metre".into(),
-                3..6 => json!({"type": "AngularUnit", "name": "arc-second", "conversion_factor": factor}),
-                _ => json!({"type": "ScaleUnit", "name": "parts per million", "conversion_factor": factor}),
+                3..6 => unit("AngularUnit", "arc-second"),
+                _ => unit("ScaleUnit", "parts per million"),
             };
             json!({"name": name, "value": shift.get(index).unwrap_or(&0.0), "unit": unit})
         });
@@ -222,6 +231,13 @@ impl Keys {
 }
 
 pub(super) fn axes(kind: &str, [x, y]: [&str; 2], unit: &Value) -> Value {
-    let axis = |name: &str, direction| json!({"name": name, "abbreviation": name[..1], "direction": direction, "unit": unit});
+    let axis = |name: &str, way| {
+        json!({
+            "name": name,
+            "abbreviation": name[..1],
+            "direction": way,
+            "unit": unit,
+        })
+    };
     json!({"subtype": kind, "axis": [axis(x, "east"), axis(y, "north")]})
 }
