@@ -18,6 +18,9 @@ use crate::load::{Client, receipt};
 use crate::target::Target;
 use crate::write::{rows_of, summary};
 
+/// About what decoding, building and the other writers hold, which the sort of features must leave.
+const WORKING_BYTES: usize = 384 << 20;
+
 const PASSING_BYTES_PER_CORE: usize = 20 << 20;
 
 /// A look-up by id hardly notices the size of its page, and small ones are slow to compress.
@@ -80,7 +83,8 @@ impl IngestService {
             let mut options =
                 self.write_options(target.sort_by.as_ref(), &target.settings, lease.id);
             if table == Table::Features {
-                options.memory_limit = options.memory_limit / 4 * 3;
+                let left = options.memory_limit.saturating_sub(WORKING_BYTES) / 8 * 7;
+                options.memory_limit = left.max(options.memory_limit / 4);
             } else {
                 // These rows come in their order, and only pass through.
                 let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
