@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -48,8 +49,10 @@ def timed(command: Command, folder: Path, timeout: float) -> Run:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        timer = Timer(timeout, process.kill)
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, process_group=0
+    ) as process:
+        timer = Timer(timeout, os.killpg, [process.pid, signal.SIGKILL])
         timer.start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
