@@ -106,16 +106,10 @@ impl Keys {
             .number(INVERSE_FLATTENING)
             .or(by_radii)
             .or(known.map(|known| known.2));
-        let ellipsoid = match inverse.filter(|inverse| inverse.is_normal()) {
-            Some(inverse) => {
-                json!({
-                    "name": "unknown",
-                    "semi_major_axis": radius,
-                    "inverse_flattening": inverse,
-                })
-            }
-            None => json!({"name": "unknown", "radius": radius}),
-        };
+        // Zero stands for a sphere.
+        let inverse = inverse.filter(|inverse| inverse.is_normal()).unwrap_or(0.0);
+        let ellipsoid =
+            json!({"name": "unknown", "semi_major_axis": radius, "inverse_flattening": inverse});
         Ok(json!({
             "type": "GeographicCRS",
             "name": "unknown",
