@@ -128,9 +128,13 @@ def test_arcgis_names_web_mercator_in_a_citation(lake: Lake, tmp_path: Path) -> 
 
 
 def test_heights_have_their_scale_in_the_georeference(lake: Lake, tmp_path: Path) -> None:
-    source = write(tmp_path / "s.tif", hills("int16"), crs="EPSG:32612+5773")
-    with rasterio.open(source, "r+") as file:
+    source = tmp_path / "s.tif"
+    with rasterio.open(
+        source, "w", "GTiff", 90, 70, 1, "EPSG:32612+5773", NORTH_UP, "int16"
+    ) as file:
         file.scales, file.offsets = (0.1,), (100,)
+        file.write(hills("int16"))
+    assert b'role="scale"' not in source.read_bytes()
     with rasterio.open(round_trip(lake, source)) as file:
         assert (file.scales, file.offsets) == ((0.1,), (100,))
 
