@@ -187,7 +187,14 @@ impl Serve {
                 least_bytes: self.workers_from,
             },
         };
-        let catalog_reads = &["ListTables", "GetTable", "GetChanges", "GetHistory"];
+        // `layout` asks for row groups, which the gate allows only to an admin of all tables.
+        let catalog_reads = &[
+            "ListTables",
+            "GetTable",
+            "GetChanges",
+            "GetHistory",
+            "GetRowGroups",
+        ];
         Ok(storage
             .query_service(ingest.clone(), config)?
             .add_service(IngestForward::to(ingest))
