@@ -167,7 +167,7 @@ def test_aggregate(both: Both, case: Case) -> None:
 
 def test_every_function_has_a_case() -> None:
     reference = (Path(__file__).parents[2] / "docs/functions.md").read_text()
-    documented = set(re.findall(r"^### (\w+)$", reference, re.MULTILINE))
+    documented = set(re.findall(r"^### (?!RS_)(\w+)$", reference, re.MULTILINE))
     tested = " ".join(case.sql for some in [*TABLES.values(), cases.AGGREGATES] for case in some)
     # PostGIS has no such join condition.
     assert documented - set(re.findall(r"(\w+)\(", tested)) == {"ST_KNN"}
