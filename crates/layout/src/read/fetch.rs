@@ -1,14 +1,14 @@
 //! The byte ranges of a file that have been fetched.
 
 use std::ops::Range;
-use std::path::Path;
 
 use bytes::{Buf, Bytes};
 use object_store::ObjectStore;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{StoredFile, resident};
+use super::StoredFile;
+use super::resident::LocalFile;
 
 /// Pieces of a file, each with its offset.
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ impl Fetched {
         &mut self,
         store: &dyn ObjectStore,
         file: &StoredFile,
-        local_path: Option<&Path>,
+        local: Option<&LocalFile>,
         mut ranges: Vec<Range<u64>>,
     ) -> object_store::Result<u64> {
         ranges.retain(|range| !range.is_empty() && self.find(range).is_none());
@@ -30,9 +30,7 @@ impl Fetched {
         }
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup();
-        let is_within = ranges.iter().all(|range| range.end <= file.bytes);
-        let local_path = local_path.filter(|_| is_within);
-        let pieces = match local_path.and_then(|path| resident::read(path, &ranges)) {
+        let pieces = match local.and_then(|local| local.read(&ranges)) {
             Some(pieces) => pieces,
             None => store.get_ranges(&file.path, &ranges).await?,
         };

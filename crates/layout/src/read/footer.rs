@@ -1,7 +1,6 @@
 //! A file's metadata, fetched in one request and parsed as far as it is needed.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Field, Fields};
@@ -20,6 +19,7 @@ use quadlake_geometry::native;
 use quadlake_geometry::wkb::Kind;
 use serde_json::Value;
 
+use super::resident::LocalFile;
 use super::{Cause, StoredFile};
 use crate::{intervals, leaves};
 
@@ -30,7 +30,7 @@ pub(super) struct Footer {
     /// The file's path, cheap to clone into a cache key.
     pub key: Arc<str>,
     /// Absent if each request for the file costs a round trip.
-    pub local_path: Option<PathBuf>,
+    pub local: Option<LocalFile>,
     /// Without page indexes.
     pub metadata: ParquetMetaData,
     pub roots: Vec<Root>,
@@ -94,8 +94,8 @@ impl Footer {
         let tail_range = file.bytes.saturating_sub(file.footer_bytes)..file.bytes;
         let range = GetOptions::new().with_range(Some(tail_range.clone()));
         let tail = store.get_opts(&file.path, range).await?;
-        let local_path = match &tail.payload {
-            GetResultPayload::File(_, path) => Some(path.clone()),
+        let local = match &tail.payload {
+            GetResultPayload::File(file, path) => Some(LocalFile::new(file, path)),
             GetResultPayload::Stream(_) => None,
         };
         let tail = tail.bytes().await?;
@@ -117,7 +117,7 @@ impl Footer {
         let metadata = decode(decoder, &tail_range, &tail)?;
         Ok(Self {
             key: file.path.as_ref().into(),
-            local_path,
+            local,
             roots: roots(&metadata),
             page_indexes: vec![OnceLock::new(); metadata.num_row_groups()],
             metadata,

@@ -133,7 +133,7 @@ impl<'a> RowGroupReader<'a> {
         for root in roots {
             self.plan(root, mask, &mut ranges);
         }
-        let little = match self.footer.local_path {
+        let little = match self.footer.local {
             None => REMOTE_PREFETCH_BYTES,
             Some(_) => PREFETCH_BYTES,
         };
@@ -263,8 +263,8 @@ impl<'a> RowGroupReader<'a> {
 
     async fn fetch(&mut self, ranges: Vec<Range<u64>>) -> Result<(), ReadError> {
         let fetched = Arc::make_mut(&mut self.fetched);
-        let local_path = self.footer.local_path.as_deref();
-        let bytes = fetched.fetch(self.reader.store.as_ref(), self.file, local_path, ranges);
+        let local = self.footer.local.as_ref();
+        let bytes = fetched.fetch(self.reader.store.as_ref(), self.file, local, ranges);
         self.bytes_fetched += bytes.await.map_err(|cause| self.file.error(cause))?;
         Ok(())
     }
