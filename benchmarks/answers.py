@@ -67,5 +67,6 @@ def _same(got: Value, expected: Value) -> bool:
         return got == expected
     if isinstance(got, int):
         return got == Decimal(expected)
-    tolerance = Seconds.TOLERANCE if isinstance(got, Seconds) else ABSOLUTE_TOLERANCE
+    is_duration = isinstance(got, Seconds) or isinstance(expected, Seconds)
+    tolerance = Seconds.TOLERANCE if is_duration else ABSOLUTE_TOLERANCE
     return math.isclose(got, float(expected), rel_tol=RELATIVE_TOLERANCE, abs_tol=tolerance)
