@@ -205,37 +205,22 @@ async fn wkb_comes_back_whole_with_nulls_and_values_larger_than_a_page() {
             })
             .collect();
         let geometries = from_wkt(&Vec::from_iter(texts.iter().map(String::as_str)));
-        let table = table_of(&GeometryType::default(), geometries.clone());
-        let written = write(&table, WriteOptions::default()).await;
-
-        let all: Vec<_> = geometries.iter().collect();
-        let expected = written.ids().into_iter().map(|id| all[id]);
-        assert!(
-            written
-                .rows
-                .column(1)
-                .as_binary::<i32>()
-                .iter()
-                .eq(expected)
-        );
+        assert_comes_back_whole(&table_of(&GeometryType::default(), geometries)).await;
     }
 }
 
 #[tokio::test]
 async fn a_large_table_in_random_order_keeps_each_row_together() {
-    let table = rectangles(&buildings(130_000));
-    let written = write(&table, WriteOptions::default()).await;
-    let geometries = table.column(1).as_binary::<i32>();
+    assert_comes_back_whole(&rectangles(&buildings(130_000))).await;
+}
+
+/// Every row is written once, with its own geometry.
+async fn assert_comes_back_whole(table: &RecordBatch) {
+    let written = write(table, WriteOptions::default()).await;
+    let given: Vec<_> = table.column(1).as_binary::<i32>().iter().collect();
+    let stored = written.rows.column(1).as_binary::<i32>();
     let mut ids = written.ids();
-    let expected = ids.iter().map(|&id| Some(geometries.value(id)));
-    assert!(
-        written
-            .rows
-            .column(1)
-            .as_binary::<i32>()
-            .iter()
-            .eq(expected)
-    );
+    assert!(stored.iter().eq(ids.iter().map(|&id| given[id])));
     ids.sort_unstable();
     assert!(ids.into_iter().eq(0..table.num_rows()));
 }
