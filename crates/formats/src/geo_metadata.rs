@@ -45,12 +45,17 @@ impl GeoMetadata {
         let Some(column) = self.0["columns"].get(name) else {
             return declared();
         };
+        let declared = declared();
+        // Parquet's GEOGRAPHY type has curved edges, also where the metadata does not repeat that.
+        let edges = match (column.get("edges"), &declared) {
+            (None, Ok(Some(own))) => own.edges,
+            _ => Edges::from_json(&column["edges"]).map_err(Error::invalid)?,
+        };
         let crs = match column.get("crs") {
-            None => declared()?.and_then(|own| own.crs).or(Some(Crs::WGS84)),
+            None => declared?.and_then(|own| own.crs).or(Some(Crs::WGS84)),
             Some(Value::Null) => None,
             Some(crs) => Some(Crs::from_json(crs).map_err(Error::invalid)?),
         };
-        let edges = Edges::from_json(&column["edges"]).map_err(Error::invalid)?;
         Ok(Some(GeometryType { crs, edges }))
     }
 

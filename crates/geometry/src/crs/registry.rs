@@ -27,6 +27,8 @@ pub(super) fn complete(mut crs: Value) -> Value {
             .iter_mut()
             .for_each(|part| *part = complete(part.take()));
     }
+    let axes = crs.pointer_mut("/coordinate_system/axis");
+    (axes.and_then(Value::as_array_mut).into_iter().flatten()).for_each(conform_polar_axis);
     if let Some(base) = crs
         .get_mut("base_crs")
         .filter(|base| base.get("coordinate_system").is_none())
@@ -43,4 +45,29 @@ pub(super) fn complete(mut crs: Value) -> Value {
         }
     }
     crs
+}
+
+/// epsg-utils spells an axis along a meridian as WKT does, which PROJJSON's schema forbids.
+fn conform_polar_axis(axis: &mut Value) {
+    let Some(meridian) = axis.get_mut("meridian").and_then(Value::as_object_mut) else {
+        return;
+    };
+    if meridian.get("unit").is_some_and(|unit| unit == "degree") {
+        meridian.remove("unit");
+    }
+    if let Some(direction @ ("North" | "South")) = axis["direction"].as_str() {
+        axis["direction"] = direction.to_lowercase().into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polar_axes_are_spelled_as_proj_spells_them() {
+        let axis = &projjson(3413).unwrap()["coordinate_system"]["axis"][0];
+        assert_eq!(axis["direction"], "south");
+        assert_eq!(axis["meridian"], json!({"longitude": 45.0}));
+    }
 }

@@ -17,7 +17,8 @@ pub(super) fn geo_metadata(schema: &FileSchema, contents: &[Contents]) -> Option
         GeoParquetVersion::V2_0 => "2.0.0",
         _ => "1.1.0",
     };
-    let primary = name(schema.geometries.first()?);
+    let sort_key = (schema.geometries.iter()).find(|own| Some(own.index) == schema.sort_column);
+    let primary = name(sort_key.or(schema.geometries.first())?);
     // By the creator, a later load tells these coverings from columns of the user's own.
     let creator = json!({"library": "quadlake"});
     let geo = json!({"version": version, "creator": creator, "primary_column": primary, "columns": columns});
@@ -45,7 +46,10 @@ fn column(geometry: &GeometryColumn, contents: &Contents, version: GeoParquetVer
         column["edges"] = if is_old { Edges::Spherical } else { edges }.name().into();
     }
     if let Some(bbox) = contents.bounds(edges) {
-        column["bbox"] = json!([bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax]);
+        column["bbox"] = match contents.height_range() {
+            Some([zmin, zmax]) => json!([bbox.xmin, bbox.ymin, zmin, bbox.xmax, bbox.ymax, zmax]),
+            None => json!([bbox.xmin, bbox.ymin, bbox.xmax, bbox.ymax]),
+        };
     }
     if let Some(covering) = &geometry.covering
         && contents.vertices_bound(edges)

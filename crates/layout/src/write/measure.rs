@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, Float32Array, NullBufferBuilder, RecordBatch, StructArray,
 };
+use parquet::geospatial::statistics::GeospatialStatistics;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::field::Edges;
-use quadlake_geometry::wkb::{self, Kind};
+use quadlake_geometry::wkb::{self, Kind, Wkb};
 
 use super::error::{Result, WriteError};
 use super::schema::covering_fields;
@@ -25,13 +26,21 @@ impl TypeSet {
         let [1, code @ ..] = *wkb.first_chunk::<5>()? else {
             return None;
         };
-        let code = u32::from_le_bytes(code);
+        Self::of_code(u32::from_le_bytes(code))
+    }
+
+    #[inline]
+    fn of_code(code: u32) -> Option<Self> {
         (code < 4000 && code % 1000 < 8).then(|| Self(1 << (code / 1000 * 8 + code % 1000)))
     }
 
     #[inline]
     pub fn add(&mut self, wkb: &[u8]) {
         self.0 |= Self::of(wkb).unwrap_or_default().0;
+    }
+
+    fn has_heights(self) -> bool {
+        self.0 & 0xff00_ff00 != 0
     }
 
     pub fn has_measures(self) -> bool {
@@ -69,11 +78,16 @@ impl TypeSet {
     }
 }
 
+const NO_HEIGHTS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
+const ANY_HEIGHTS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+
 /// What one or more geometries amount to.
 #[derive(Clone, Copy)]
 pub(super) struct Contents {
     /// The box of the vertices.
     pub bbox: Bbox,
+    /// The least and the greatest Z. Only whole columns have it measured.
+    pub heights: [f64; 2],
     pub types: TypeSet,
     pub empty_count: u64,
 }
@@ -82,6 +96,7 @@ impl Default for Contents {
     fn default() -> Self {
         Self {
             bbox: Bbox::EMPTY,
+            heights: NO_HEIGHTS,
             types: TypeSet::default(),
             empty_count: 0,
         }
@@ -95,18 +110,59 @@ impl Contents {
         let is_named = |one: &TypeSet| one.names().any(|name| names.contains(&name.into()));
         let singles = (0..32).map(|bit| TypeSet(1 << bit));
         let types = singles.filter(|one| names.is_empty() || is_named(one));
-        let bbox = <[f64; 4] as serde::Deserialize>::deserialize(&column["bbox"]);
+        let bbox = <Vec<f64> as serde::Deserialize>::deserialize(&column["bbox"]);
+        let (bbox, heights) = match bbox.unwrap_or_default()[..] {
+            [x, y, xmax, ymax] => (Bbox::new(x, y, xmax, ymax), ANY_HEIGHTS),
+            [x, y, z, xmax, ymax, zmax] => (Bbox::new(x, y, xmax, ymax), [z, zmax]),
+            _ => (Bbox::PLANE, ANY_HEIGHTS),
+        };
         Self {
-            bbox: bbox.map_or(Bbox::PLANE, |[x, y, xmax, ymax]| {
-                Bbox::new(x, y, xmax, ymax)
-            }),
+            bbox,
+            heights,
             types: TypeSet(types.map(|one| one.0).sum()),
             empty_count: 0,
         }
     }
 
-    #[inline]
+    /// From the statistics that were written for a row group, if they say all that is needed.
+    pub fn of_statistics(statistics: &GeospatialStatistics) -> Option<Self> {
+        let Some(codes) = statistics.geospatial_types() else {
+            return Some(Self::default());
+        };
+        let singles = codes
+            .iter()
+            .map(|code| TypeSet::of_code(code.cast_unsigned()));
+        let types = TypeSet(singles.flatten().fold(0, |all, one| all | one.0));
+        let own = statistics.bounding_box()?;
+        Some(Self {
+            bbox: Bbox::new(
+                own.get_xmin(),
+                own.get_ymin(),
+                own.get_xmax(),
+                own.get_ymax(),
+            ),
+            heights: match own.get_zmin().zip(own.get_zmax()) {
+                Some(heights) => heights.into(),
+                None if types.has_heights() => ANY_HEIGHTS,
+                None => NO_HEIGHTS,
+            },
+            types,
+            empty_count: 0,
+        })
+    }
+
     pub fn merge(&mut self, other: &Self) {
+        self.add_heights(other.heights);
+        self.merge_flat(other);
+    }
+
+    /// NaN is skipped.
+    fn add_heights(&mut self, [low, high]: [f64; 2]) {
+        self.heights = [self.heights[0].min(low), self.heights[1].max(high)];
+    }
+
+    #[inline]
+    fn merge_flat(&mut self, other: &Self) {
         self.bbox = self.bbox.union(&other.bbox);
         self.types.0 |= other.types.0;
         self.empty_count += other.empty_count;
@@ -126,7 +182,15 @@ impl Contents {
             ymax,
         } = self.bbox;
         let is_finite = [xmin, ymin, xmax, ymax].into_iter().all(f64::is_finite);
-        (is_finite && self.vertices_bound(edges)).then_some(self.bbox)
+        // Parquet allows a geography no other bounds.
+        let globe = Bbox::new(-180.0, -90.0, 180.0, 90.0);
+        let is_allowed = edges == Edges::Planar || globe.contains(&self.bbox);
+        (is_finite && is_allowed && self.vertices_bound(edges)).then_some(self.bbox)
+    }
+
+    /// The least and the greatest Z, if there are any and they are known.
+    pub fn height_range(&self) -> Option<[f64; 2]> {
+        (self.heights.iter().all(|end| end.is_finite())).then_some(self.heights)
     }
 }
 
@@ -152,6 +216,7 @@ pub(super) fn visit(
         let is_empty = bbox.is_empty();
         let contents = Contents {
             bbox: if is_empty { Bbox::EMPTY } else { bbox },
+            heights: NO_HEIGHTS,
             types,
             empty_count: is_empty.into(),
         };
@@ -168,7 +233,7 @@ pub(super) fn covering(batch: &RecordBatch, column: usize) -> Result<(ArrayRef, 
     let mut all = Contents::default();
     let mut next_row = 0;
     visit(batch, column, 0, |row, contents| {
-        all.merge(&contents);
+        all.merge_flat(&contents);
         if contents.empty_count == 0 {
             for (member, value) in members.iter_mut().zip(contents.bbox.to_f32()) {
                 member[row] = value;
@@ -182,6 +247,14 @@ pub(super) fn covering(batch: &RecordBatch, column: usize) -> Result<(ArrayRef, 
     })?;
     if rows > next_row {
         has_box.append_n_nulls(rows - next_row);
+    }
+    if all.types.has_heights() {
+        let geometries = batch.column(column).as_binary::<i32>().iter().flatten();
+        for geometry in geometries.flat_map(Wkb::parse) {
+            geometry.for_each_sequence(|_, coords| {
+                (coords.positions()).for_each(|vertex| all.add_heights([vertex.z; 2]));
+            });
+        }
     }
     let members = members.map(|values| Arc::new(Float32Array::from(values)) as ArrayRef);
     let covering = StructArray::try_new(covering_fields(), members.into(), has_box.finish())?;

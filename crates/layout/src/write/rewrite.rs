@@ -26,7 +26,7 @@ use super::groups::rows_per_page;
 use super::measure::Contents;
 use super::options::WriteOptions;
 use super::rows::array_bytes;
-use super::schema::FileSchema;
+use super::schema::{FileSchema, GeometryColumn};
 use crate::read::{Reader, StoredFile};
 use crate::{FileSummary, RowGroupSummary};
 
@@ -91,7 +91,7 @@ impl Rewrite {
         for group in groups {
             match encoded.remove(&group) {
                 Some(encoded) => files.append(encoded)?,
-                None => self.copy(group, &contents, &mut files)?,
+                None => self.copy(group, &self.group_contents(group, &contents), &mut files)?,
             }
         }
         files.finish(|| false)
@@ -151,6 +151,20 @@ impl Rewrite {
         let names = (self.schema.geometries.iter()).map(|g| self.schema.rows.field(g.index).name());
         names
             .map(|name| Contents::declared(&columns[name]))
+            .collect()
+    }
+
+    /// Version 2.0 says what each row group holds. `whole` stands in where it does not.
+    fn group_contents(&self, group: usize, whole: &[Contents]) -> Vec<Contents> {
+        let chunks = self.metadata.row_group(group).columns();
+        let own = |geometry: &GeometryColumn| {
+            let is_own =
+                |&leaf: &usize| self.schema.parquet.get_column_root_idx(leaf) == geometry.index;
+            let leaf = (0..chunks.len()).find(is_own)?;
+            Contents::of_statistics(chunks[leaf].geo_statistics()?)
+        };
+        (self.schema.geometries.iter().zip(whole))
+            .map(|(geometry, whole)| own(geometry).unwrap_or(*whole))
             .collect()
     }
 

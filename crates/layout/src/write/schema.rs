@@ -15,7 +15,7 @@ use quadlake_geometry::wkb::Kind;
 use super::codec::Codec;
 use super::error::{Result, WriteError};
 use super::measure::TypeSet;
-use super::options::{GeoParquetVersion, WriteOptions};
+use super::options::{GeoParquetVersion, SortBy, WriteOptions};
 use crate::{intervals, leaves};
 
 /// The members of a covering, in their order.
@@ -24,6 +24,8 @@ pub(super) const COVERING_MEMBERS: [&str; 4] = ["xmin", "ymin", "xmax", "ymax"];
 pub(super) struct FileSchema {
     /// The column that gets bloom filters.
     pub key: Option<usize>,
+    /// The column that the rows are sorted by, if it was named.
+    pub sort_column: Option<usize>,
     pub name_tag: u64,
     /// The caller's columns, in the types that they are stored as.
     pub rows: SchemaRef,
@@ -58,8 +60,10 @@ impl FileSchema {
             native.filter(|&(kind, _)| edges == Edges::Planar || kind == Kind::Point)
         };
         let has_measures = held.iter().any(|types| types.has_measures());
+        // Only 1.1 has native columns, and only 2.0 has M.
+        let needs_native = !has_measures || held.iter().any(|types| types.native().is_some());
         let version = match options.version {
-            _ if options.native => GeoParquetVersion::V1_1,
+            _ if options.native && needs_native => GeoParquetVersion::V1_1,
             GeoParquetVersion::Oldest if has_measures => GeoParquetVersion::V2_0,
             GeoParquetVersion::Oldest => GeoParquetVersion::V1_1,
             version => version,
@@ -138,6 +142,10 @@ impl FileSchema {
             .build()?;
         Ok(Self {
             key: (options.key.as_ref()).and_then(|name| schema.index_of(name).ok()),
+            sort_column: match &options.sort_by {
+                SortBy::Column(name) => schema.index_of(name).ok(),
+                _ => None,
+            },
             name_tag: options.name_tag,
             rows,
             file: Arc::new(Schema::new(fields)),

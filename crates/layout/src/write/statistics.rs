@@ -68,8 +68,12 @@ fn summarize(column: &ArrayRef) -> ColumnSummary {
 fn geospatial(geometry: &GeometryColumn, contents: &Contents) -> GeospatialStatistics {
     let bbox = contents.bounds(geometry.geometry_type.edges);
     let types = contents.types;
+    let flat = bbox.map(|bbox| BoundingBox::new(bbox.xmin, bbox.xmax, bbox.ymin, bbox.ymax));
     GeospatialStatistics::new(
-        bbox.map(|bbox| BoundingBox::new(bbox.xmin, bbox.xmax, bbox.ymin, bbox.ymax)),
+        match contents.height_range() {
+            Some([zmin, zmax]) => flat.map(|flat| flat.with_zrange(zmin, zmax)),
+            None => flat,
+        },
         (!types.is_empty()).then(|| types.iso_codes().collect()),
     )
 }

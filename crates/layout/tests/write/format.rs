@@ -31,7 +31,7 @@ async fn the_default_is_version_2_with_statistics_and_a_covering() {
     let column = &geo["columns"]["geometry"];
     assert_eq!(geo["version"], "2.0.0");
     assert_eq!(column["crs"]["id"]["code"], 32618);
-    assert_eq!(column["bbox"], json!([-1.0, 0.2, 4.0, 7.0]));
+    assert_eq!(column["bbox"], json!([-1.0, 0.2, 3.0, 4.0, 7.0, 3.0]));
     assert_eq!(
         column["geometry_types"],
         json!(["Point", "Polygon", "Point Z", "LineString M"])
@@ -56,6 +56,7 @@ async fn the_default_is_version_2_with_statistics_and_a_covering() {
         ],
         [-1.0, 0.2, 4.0, 7.0]
     );
+    assert_eq!([bbox.get_zmin(), bbox.get_zmax()], [Some(3.0); 2]);
 
     for (row, id) in written.ids().into_iter().enumerate() {
         assert_eq!(written.rows.column(2).is_null(row), id == 1 || id == 3);
@@ -70,7 +71,7 @@ async fn version_1_1_has_no_logical_type_and_may_have_no_covering() {
         ..WriteOptions::default()
     };
     let written = write(&table_of(&GeometryType::default(), from_wkt(&MIXED)), old).await;
-    let expected = json!({"encoding": "WKB", "geometry_types": [], "crs": null, "bbox": [-1.0, 0.2, 4.0, 7.0]});
+    let expected = json!({"encoding": "WKB", "geometry_types": [], "crs": null, "bbox": [-1.0, 0.2, 3.0, 4.0, 7.0, 3.0]});
     assert_eq!(written.geo()["version"], "1.1.0");
     assert_eq!(written.geo()["columns"]["geometry"], expected);
     assert_eq!(written.rows.num_columns(), 2);

@@ -14,6 +14,9 @@ use crate::summary::bound;
 
 const UNBOUNDED: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 
+/// The degrees of longitude that a box across the antimeridian is taken to leave out, at least.
+const WRAPPED_GAP: f64 = 90.0;
+
 pub(super) struct Footer {
     pub metadata: ParquetMetaData,
     geo: serde_json::Value,
@@ -107,8 +110,12 @@ impl Footer {
             }
         };
         let (low, high) = (member(ends[0])?, member(ends[1])?);
-        // Otherwise some row's box is backwards.
-        (low.0 <= high.0 && low.1 <= high.1).then_some((low.0, high.1))
+        let is_backwards = !(low.0 <= high.0 && low.1 <= high.1);
+        // A row's box across the antimeridian starts far east of its end. Among other rows, all
+        // that shows of it is the gap between the last start and the first end.
+        let are_longitudes = ends[0] == "xmin" && low.1.max(-high.0) < 181.0;
+        let may_wrap = are_longitudes && low.1 - high.0 >= WRAPPED_GAP;
+        (!is_backwards && !may_wrap).then_some((low.0, high.1))
     }
 }
 
