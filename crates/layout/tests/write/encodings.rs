@@ -93,9 +93,11 @@ async fn one_type_is_stored_as_x_and_y_and_others_as_wkb() {
         };
         let geo = write(&table, native.clone()).await.geo();
         let column = &geo["columns"]["geometry"];
+        let has_measures = texts[0].contains(" M ");
+        let version = if has_measures { "2.0.0" } else { "1.1.0" };
         assert_eq!(
             (&geo["version"], &column["encoding"]),
-            (&"1.1.0".into(), &encoding.into())
+            (&version.into(), &encoding.into())
         );
         assert_eq!(column["covering"].is_null(), encoding != "WKB");
         let (column, pages) = read_back(&table, native).await;
