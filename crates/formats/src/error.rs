@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use arrow::error::ArrowError;
+use quadlake_geometry::geojson;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -26,6 +27,12 @@ pub enum Error {
     /// Another error, with the file, row or column that it is about.
     #[error("{place}: {cause}")]
     At { place: String, cause: Box<Error> },
+}
+
+impl From<geojson::Invalid> for Error {
+    fn from(geojson::Invalid(cause): geojson::Invalid) -> Self {
+        Self::Invalid(cause)
+    }
 }
 
 impl Error {

@@ -1,9 +1,9 @@
 //! Cuts a GeoJSON document into runs of features, holding little more than one at a time.
 
+use quadlake_geometry::geojson::Invalid;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Deserializer, Value};
 
-use super::cursor::json_error;
 use super::feature::Feature;
 use super::lines::{self, RECORD_SEPARATOR};
 use crate::source::{Chunk, MAX_ROW_BYTES};
@@ -214,7 +214,7 @@ impl Scanner<'_> {
                     self.position += len;
                     Ok(value)
                 }
-                Some(Err(error)) if !error.is_eof() => Err(self.place(json_error(error))),
+                Some(Err(error)) if !error.is_eof() => Err(self.place(Invalid::from(error).into())),
                 _ => Err(cut_short()),
             };
         }

@@ -1,10 +1,8 @@
 //! GeoJSON. It has no schema, so every feature is read once for its types before any becomes a row.
 
 mod columns;
-mod cursor;
 mod document;
 mod feature;
-mod geometry;
 mod inference;
 mod lines;
 mod properties;
@@ -15,6 +13,7 @@ use arrow::array::{ArrayRef, BinaryBuilder, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
+use quadlake_geometry::geojson::Encoder;
 
 use crate::rejects::{Fault, Rows};
 use crate::schema::mark_inferred;
@@ -166,7 +165,7 @@ impl ChunkDecoder for Decoder {
         let mut properties = vec![vec![Property::Null; chunk.row_count()]; keys.iter().count()];
         let (mut ids, mut faults) = (Vec::new(), Vec::new());
         let mut geometries = BinaryBuilder::with_capacity(chunk.row_count(), text.len() / 2);
-        let mut encoder = geometry::Encoder::default();
+        let mut encoder = Encoder::default();
         for_each_feature(&text, self.separator, |feature, text| {
             let cells = feature.and_then(|feature| {
                 let wkb = feature.geometry.map(|geometry| encoder.encode(&geometry));

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
+use quadlake_geometry::geojson::{Cursor, Invalid, Text};
 use serde_json::{Number, Value};
-
-use super::cursor::{Cursor, Text};
-use crate::{Error, Result};
 
 pub(super) type Properties<'a> = Vec<(Text<'a>, Property<'a>)>;
 
@@ -22,7 +20,7 @@ pub(super) enum Property<'a> {
 
 impl<'a> Property<'a> {
     #[inline]
-    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
+    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self, Invalid> {
         Ok(match cursor.peek() {
             Some(b'"') => Self::Text(cursor.string()?),
             Some(b'-' | b'0'..=b'9') => Self::read_number(cursor)?,
@@ -33,7 +31,7 @@ impl<'a> Property<'a> {
 
     /// A whole number that no type would give back is kept as text.
     #[inline]
-    fn read_number(cursor: &mut Cursor<'a>) -> Result<Self> {
+    fn read_number(cursor: &mut Cursor<'a>) -> Result<Self, Invalid> {
         let before = cursor.rest;
         let number = cursor.number()?;
         let text = &before[..before.len() - cursor.rest.len()];
@@ -68,13 +66,13 @@ impl<'a> Property<'a> {
     }
 }
 
-pub(super) fn read_properties<'a>(cursor: &mut Cursor<'a>) -> Result<Properties<'a>> {
+pub(super) fn read_properties<'a>(cursor: &mut Cursor<'a>) -> Result<Properties<'a>, Invalid> {
     const WANTED: &str = "an object of \"properties\"";
     let mut properties = Vec::with_capacity(8);
     match cursor.peek() {
         // PHP and Lua write an empty object as an empty array.
         Some(b'[') => cursor.items(WANTED, |_| {
-            Err(Error::invalid("\"properties\" must be an object"))
+            Err(Invalid("\"properties\" must be an object".into()))
         })?,
         _ => cursor.members(WANTED, |cursor, key| {
             properties.push((key, Property::read(cursor)?));

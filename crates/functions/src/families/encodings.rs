@@ -6,7 +6,7 @@ use quadlake_geometry::field::GeometryType;
 use quadlake_geometry::wkb::{self, Kind, Wkb};
 use quadlake_geometry::{geojson, wkt};
 
-use crate::algorithm::text::{self, rounded};
+use crate::algorithm::text::rounded;
 use crate::framework::Parameter::{Binary, Geometry, Integer, Srid, Text};
 use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows, geometry_type};
 
@@ -84,8 +84,11 @@ pub(super) static FAMILY: Family = Family {
                 ..Declaration::DEFAULT
             },
             kernel: |rows| {
-                let json = rows.text(0);
-                rows.map_geometries(|row, out| text::geojson::parse(json(row), out))
+                let (json, mut encoder) = (rows.text(0), geojson::Encoder::like_postgis());
+                rows.map_geometries(|row, out| {
+                    out.extend(encoder.encode(&geojson::Object::parse(json(row))?)?);
+                    Ok(())
+                })
             },
         },
         &Function {

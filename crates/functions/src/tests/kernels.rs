@@ -11,7 +11,7 @@ async fn a_slow_call_keeps_the_order_and_the_nulls_of_its_rows() {
 }
 
 #[tokio::test]
-async fn geojson_is_read_in_any_order_or_refused_by_place() {
+async fn geojson_is_read_in_any_order_or_refused_with_the_cause() {
     let session = session();
     let read = |json: &str| format!("SELECT ST_GeomFromGeoJSON('{json}')");
     for (json, expected) in [
@@ -31,16 +31,13 @@ async fn geojson_is_read_in_any_order_or_refused_by_place() {
         assert_eq!(query(&session, &read(json)).await, [expected]);
     }
     for (json, expected) in [
-        (r#"{"type":"Feature"}"#, "a type of geometry at byte 9"),
-        (
-            r#"{"type":"Point","coordinates":[1]}"#,
-            "two to four numbers at byte 33",
-        ),
+        (r#"{"type":"Feature"}"#, "not a GeoJSON type of geometry"),
+        (r#"{"type":"Point","coordinates":[1]}"#, "both x and y"),
         (
             r#"{"type":"Point","coordinates":[1,NaN]}"#,
-            "a number at byte 34",
+            "JSON has no NaN",
         ),
-        (r#"{"type":"Point"}"#, "expected coordinates"),
+        (r#"{"type":"Point"}"#, r#"no "coordinates""#),
         (
             r#"{"type":"Point","coordinates":[1,2]}}"#,
             "the end of the text",

@@ -2,7 +2,6 @@
 
 pub(crate) mod extended;
 pub(crate) mod geohash;
-pub(crate) mod geojson;
 pub(crate) mod polyline;
 pub(crate) mod svg;
 

@@ -1,16 +1,14 @@
 //! GeoJSON geometries to WKB.
 
-use quadlake_geometry::wkb::{Dimensions, Kind, Position, Writer};
-
-use super::cursor::Cursor;
-use super::feature::Object;
-use crate::{Error, Result};
+use super::{Cursor, Invalid, Object, Result};
+use crate::wkb::{Dimensions, Kind, Position, Writer};
 
 const ARRAY: &str = "an array of coordinates";
 
 /// Keeps its buffer from one geometry to the next.
 #[derive(Default)]
-pub(super) struct Encoder {
+pub struct Encoder {
+    is_like_postgis: bool,
     /// The ordinates after x and y: how many are written, and the most that a position has.
     written: usize,
     found: usize,
@@ -18,6 +16,14 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
+    /// Drops M, takes a null height for none, and accepts lines and rings that are short or open.
+    pub fn like_postgis() -> Self {
+        Self {
+            is_like_postgis: true,
+            ..Self::default()
+        }
+    }
+
     /// A third ordinate is Z and a fourth is M. Positions that lack one that others have get 0.
     pub fn encode(&mut self, geometry: &Object) -> Result<&[u8]> {
         // Most geometries have the dimensions of the one before.
@@ -39,7 +45,7 @@ impl Encoder {
 
     fn object(&mut self, geometry: &Object) -> Result<()> {
         let kind = geometry.kind()?;
-        let missing = |member| Error::Invalid(format!("the {kind} has no {member:?}"));
+        let missing = |member| Invalid(format!("the {kind} has no {member:?}"));
         if kind == Kind::GeometryCollection {
             let parts = geometry.geometries.as_ref();
             let parts = parts.ok_or_else(|| missing("geometries"))?;
@@ -53,7 +59,7 @@ impl Encoder {
             None => Ok(()),
             Some(_) => Err(cursor.unexpected("the end of the coordinates")),
         })
-        .map_err(|error| error.at(kind))
+        .map_err(|error| Invalid(format!("{kind}: {error}")))
     }
 
     fn coordinates(&mut self, kind: Kind, cursor: &mut Cursor) -> Result<()> {
@@ -89,12 +95,14 @@ impl Encoder {
             Ok(())
         })?;
         // GEOS cannot read these, so neither could most users of the table's files.
-        Err(Error::invalid(match (is_ring, count) {
+        let cause = match (is_ring, count) {
+            _ if self.is_like_postgis => return Ok(()),
             (false, 1) => "a line needs two or more positions",
             (true, _) if first != last => "a ring must end where it starts",
             (true, 1 | 2) => "a ring has too few positions",
             _ => return Ok(()),
-        }))
+        };
+        Err(Invalid(cause.into()))
     }
 
     /// Gives its x and y.
@@ -106,14 +114,16 @@ impl Encoder {
                 (Some(slot), Some(ordinate)) => *slot = ordinate,
                 // GPS exports write a missing height as null.
                 (Some(slot), None) if len >= 2 => *slot = f64::NAN,
-                _ => return Err(Error::invalid("a position must be two to four numbers")),
+                _ => return Err(Invalid("a position must be two to four numbers".into())),
             }
             len += 1;
             Ok(())
         })?;
         match len {
             0 if may_be_empty => vertex = [f64::NAN; 4],
-            0 | 1 => return Err(Error::invalid("a position needs both x and y")),
+            0 | 1 => return Err(Invalid("a position needs both x and y".into())),
+            3.. if self.is_like_postgis && vertex[2].is_nan() => vertex[2] = 0.0,
+            3.. if self.is_like_postgis => self.found = 1,
             _ => self.found = self.found.max(len - 2),
         }
         let [x, y, z, m] = vertex;

@@ -4,16 +4,16 @@
 use std::borrow::Cow;
 
 use memchr::memchr3;
-use quadlake_geometry::decimal;
 use serde::de::{Deserialize, IgnoredAny};
 use serde_json::{Deserializer, Number};
 
-use crate::{Error, Result};
+use super::{Invalid, Result};
+use crate::decimal;
 
 /// Valid UTF-8, left in the file's text where it has no escapes.
-pub(super) type Text<'a> = Cow<'a, [u8]>;
+pub type Text<'a> = Cow<'a, [u8]>;
 
-pub(super) struct Cursor<'a> {
+pub struct Cursor<'a> {
     pub rest: &'a [u8],
 }
 
@@ -39,6 +39,7 @@ impl<'a> Cursor<'a> {
         is_next
     }
 
+    #[inline]
     pub fn accept_null(&mut self) -> bool {
         self.peek() == Some(b'n') && self.value::<()>().is_ok()
     }
@@ -74,7 +75,7 @@ impl<'a> Cursor<'a> {
     ) -> Result<()> {
         if !self.accept(open) {
             let unexpected = self.unexpected(wanted);
-            return self.value::<IgnoredAny>().and(Err(unexpected));
+            return self.skip().and(Err(unexpected));
         }
         if self.accept(close) {
             return Ok(());
@@ -150,7 +151,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The text of a value that should be arrays of numbers, which are not checked here.
-    pub fn unparsed_numbers(&mut self) -> Result<&'a [u8]> {
+    pub(super) fn unparsed_numbers(&mut self) -> Result<&'a [u8]> {
         self.peek();
         let all = self.rest;
         let end = memchr3(b'"', b'{', b'}', all).unwrap_or(all.len());
@@ -163,40 +164,46 @@ impl<'a> Cursor<'a> {
         {
             self.rest = &all[text.len()..];
         } else {
-            self.value::<IgnoredAny>()?;
+            self.skip()?;
         }
         Ok(&all[..all.len() - self.rest.len()])
+    }
+
+    pub fn skip(&mut self) -> Result<()> {
+        self.value::<IgnoredAny>().map(drop)
     }
 
     #[inline(never)]
     pub fn value<T: Deserialize<'a>>(&mut self) -> Result<T> {
         let mut values = Deserializer::from_slice(self.rest).into_iter();
         let value = values.next().ok_or_else(|| self.unexpected("a value"))?;
-        let value = value.map_err(json_error)?;
+        let value = value?;
         self.rest = &self.rest[values.byte_offset()..];
         Ok(value)
     }
 
     #[cold]
-    pub fn unexpected(&self, wanted: &str) -> Error {
+    pub fn unexpected(&self, wanted: &str) -> Invalid {
         let found = match self.rest.first() {
             Some(byte) => format!("`{}`", byte.escape_ascii()),
             None => "the end of the text".into(),
         };
-        Error::Invalid(format!("invalid GeoJSON: expected {wanted}, found {found}"))
+        Invalid(format!("invalid GeoJSON: expected {wanted}, found {found}"))
     }
 }
 
 /// Drops serde_json's line and column, which count from the start of the value, not of the file.
-pub(super) fn json_error(error: serde_json::Error) -> Error {
-    let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(&*text, |both| both.0);
-    let hint = match cause {
-        "invalid unicode code point" => " (GeoJSON must be UTF-8)",
-        "expected value" => " (JSON has no NaN, Infinity, comments or trailing commas)",
-        _ => "",
-    };
-    Error::Invalid(format!("invalid GeoJSON: {cause}{hint}"))
+impl From<serde_json::Error> for Invalid {
+    fn from(error: serde_json::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |both| both.0);
+        let hint = match cause {
+            "invalid unicode code point" => " (GeoJSON must be UTF-8)",
+            "expected value" => " (JSON has no NaN, Infinity, comments or trailing commas)",
+            _ => "",
+        };
+        Self(format!("invalid GeoJSON: {cause}{hint}"))
+    }
 }
 
 #[cfg(test)]

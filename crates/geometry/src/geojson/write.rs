@@ -1,4 +1,4 @@
-//! GeoJSON geometry objects, written from WKB.
+//! WKB to GeoJSON geometries.
 
 use crate::wkb::{Coords, Kind, Position, Wkb};
 
