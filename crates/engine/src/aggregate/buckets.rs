@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::common::utils::memory::get_record_batch_memory_size;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -11,14 +11,13 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{SpillMetrics, Time};
 use futures::TryStreamExt;
 
-use super::columns::{concat, gather};
+use super::deal::{BUCKETS, Deal, Starts};
 use super::merge::{Hashed, Output, merge};
 use super::partial::Partial;
 use super::spec::Spec;
 use crate::block_file::{BlockFile, BlockWriter};
 use crate::join::bytes_used;
 
-pub const BUCKETS: usize = 256;
 /// States are dealt this many at a time: enough to give each bucket a run, few enough to stay cached.
 const CHUNK_ROWS: usize = 1 << 16;
 /// Or fewer, where they are large.
@@ -30,7 +29,7 @@ const FEW_ROWS: usize = 1 << 14;
 pub struct Buckets {
     spec: Arc<Spec>,
     /// Not dealt yet.
-    waiting: Vec<RecordBatch>,
+    waiting: Vec<Hashed>,
     chunks: Vec<Chunk>,
     /// Each file, and the offset of each bucket in it.
     files: Vec<(BlockFile, Vec<u64>)>,
@@ -40,7 +39,7 @@ pub struct Buckets {
 /// States in the order of their buckets.
 struct Chunk {
     rows: Hashed,
-    starts: [u32; BUCKETS + 1],
+    starts: Starts,
 }
 
 pub struct FillMetrics {
@@ -81,7 +80,7 @@ impl Buckets {
             if let Some(states) = states {
                 rows += states.num_rows();
                 bytes += bytes_used(&states);
-                buckets.waiting.push(states);
+                buckets.waiting.push(Hashed::new(states, &buckets.spec)?);
             }
             if rows >= if has_more { CHUNK_ROWS } else { FEW_ROWS } || bytes >= CHUNK_BYTES {
                 let _timer = metrics.deal_time.timer();
@@ -110,9 +109,9 @@ impl Buckets {
     pub fn read(&self, bucket: usize) -> impl Iterator<Item = Result<Hashed>> {
         let waiting = self.waiting.iter().filter(move |_| bucket == 0);
         let stored = self.files.iter();
+        let stored = stored.map(move |(file, offsets)| file.read(offsets[bucket]));
         (waiting.cloned().map(Ok))
-            .chain(stored.map(move |(file, offsets)| file.read(offsets[bucket])))
-            .map(|states| Hashed::new(states?, &self.spec))
+            .chain(stored.map(|states| Hashed::new(states?, &self.spec)))
             .chain(self.in_memory(bucket).map(Ok))
     }
 
@@ -149,35 +148,20 @@ impl Buckets {
             return Ok(0);
         }
         let (schema, waiting) = (Arc::clone(&self.spec.states), mem::take(&mut self.waiting));
-        let column = |index| concat(waiting.iter().map(|states| states.column(index)));
+        let hashes = Vec::from_iter(waiting.iter().map(|part| &part.hashes[..])).concat();
+        let deal = Deal::new(&hashes);
+        let column = |index| {
+            let parts = waiting.iter().map(|part| part.states.column(index));
+            deal.column(&Vec::from_iter(parts))
+        };
         let columns = (0..schema.fields().len()).map(column);
         let states = RecordBatch::try_new(schema, columns.collect::<Result<_>>()?)?;
-        drop(waiting);
-        let Hashed { states, hashes } = Hashed::new(states, &self.spec)?;
-        let bucket_of = |hash: u64| hash as usize % BUCKETS;
-
-        let mut starts = [0; BUCKETS + 1];
-        for &hash in &hashes {
-            starts[bucket_of(hash) + 1] += 1;
-        }
-        for bucket in 0..BUCKETS {
-            starts[bucket + 1] += starts[bucket];
-        }
-        let mut next = starts;
-        let mut order = vec![0; hashes.len()];
-        for (row, &hash) in hashes.iter().enumerate() {
-            let place = &mut next[bucket_of(hash)];
-            order[*place as usize] = row as u32;
-            *place += 1;
-        }
-
-        let hashes = order.iter().map(|&row| hashes[row as usize]).collect();
-        let order = UInt32Array::from(order);
-        let columns = states.columns().iter().map(|column| gather(column, &order));
-        let states = RecordBatch::try_new(states.schema(), columns.collect::<Result<_>>()?)?;
-        let bytes = get_record_batch_memory_size(&states) + order.len() * size_of::<u64>();
-        let rows = Hashed { states, hashes };
-        self.chunks.push(Chunk { rows, starts });
+        let bytes = get_record_batch_memory_size(&states) + size_of_val(hashes.as_slice());
+        let hashes = deal.values(hashes.into_iter()).into();
+        self.chunks.push(Chunk {
+            rows: Hashed { states, hashes },
+            starts: deal.starts,
+        });
         Ok(bytes)
     }
 }

@@ -25,7 +25,8 @@ use futures::future::{BoxFuture, Shared, try_join_all};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-use super::buckets::{BUCKETS, Buckets, FillMetrics};
+use super::buckets::{Buckets, FillMetrics};
+use super::deal::BUCKETS;
 use super::merge::merge;
 use super::spec::Spec;
 

@@ -13,6 +13,7 @@ use super::keys;
 use super::spec::Spec;
 
 /// Partial states, and the hashes of their keys.
+#[derive(Clone)]
 pub struct Hashed {
     pub states: RecordBatch,
     pub hashes: ScalarBuffer<u64>,

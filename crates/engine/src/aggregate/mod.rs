@@ -8,6 +8,7 @@
 
 mod buckets;
 mod columns;
+mod deal;
 mod exec;
 mod keys;
 mod merge;
