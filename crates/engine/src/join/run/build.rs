@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
 
 use arrow::array::{AsArray, RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, concat_batches};
@@ -119,19 +120,26 @@ pub(super) async fn build(
 ) -> Result<Built> {
     let allowance = allowance(&context);
     let reservation = MemoryConsumer::new("SpatialJoinExec").register(context.memory_pool());
-    let input = execute_stream(Arc::clone(&left), Arc::clone(&context))?;
-    let mut input = (input.map_ok(|batch| measure(Arc::clone(&spec), batch)))
+    let mut input = execute_stream(Arc::clone(&left), Arc::clone(&context))?.fuse();
+    let fits = AtomicBool::new(true);
+    let while_fitting = stream::poll_fn(|waker| match fits.load(Relaxed) {
+        true => input.poll_next_unpin(waker),
+        false => Poll::Ready(None),
+    });
+    let mut measured = (while_fitting.map_ok(|batch| measure(Arc::clone(&spec), batch)))
         .try_buffered(2 * partitions)
         .boxed();
     let (mut batches, mut parts) = (Vec::new(), Vec::new());
-    let mut fits = true;
-    while fits && let Some((batch, geometries, needed)) = input.try_next().await? {
-        fits = reservation.size() + needed <= allowance && reservation.try_grow(needed).is_ok();
+    while let Some((batch, geometries, needed)) = measured.try_next().await? {
+        if reservation.size() + needed > allowance || reservation.try_grow(needed).is_err() {
+            fits.store(false, Relaxed);
+        }
         batches.push(batch);
         parts.push(geometries);
     }
+    drop(measured);
 
-    let (rows, row_count) = if fits {
+    let (rows, row_count) = if fits.load(Relaxed) {
         let batch = concat_batches(&left.schema(), &batches)?;
         drop(batches);
         let row_count = batch.num_rows();
@@ -147,7 +155,6 @@ pub(super) async fn build(
         (LeftRows::InMemory(Box::new(indexed)), row_count)
     } else {
         drop(parts);
-        let input = input.map_ok(|(batch, ..)| batch);
         reservation.resize(reservation.size().max(allowance.min(LEAST_MEMORY)));
         let budget = reservation.size() / partitions;
         let cells = spill::plan_cells(&spec, &left, &batches, budget)?;
