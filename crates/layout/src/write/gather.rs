@@ -1,7 +1,7 @@
 //! Gathers rows that lie all over memory.
 //!
 //! The time goes to misses of the processor's caches, and of its table of pages most of all. So
-//! rows are fetched in the order of their addresses, and put in their own order afterwards.
+//! rows are fetched chunk by chunk, and put in their own order afterwards.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ const LONG_RUN: usize = 256;
 /// The way to some rows, for any of their columns.
 #[derive(Default)]
 pub(super) struct Gather {
-    /// An array and a row in it, ascending.
+    /// An array and a row in it, array by array.
     sources: Vec<(usize, usize)>,
     /// For each source, its row in the result.
     targets: Vec<u32>,
@@ -43,10 +43,7 @@ impl Gather {
                 ..Self::default()
             };
         }
-        let key = |(row, target): (&RowRef, u64)| u64::from(row.address) << 32 | target;
-        let mut keys: Vec<u64> = refs.iter().zip(0..).map(key).collect();
-        keys.sort_unstable();
-        let targets: Vec<u32> = keys.iter().map(|&key| key as u32).collect();
+        let targets = by_chunk(refs);
         let order = (!targets.is_sorted()).then(|| {
             let mut order = vec![0; refs.len()];
             for (source, &target) in (0..).zip(&targets) {
@@ -125,6 +122,23 @@ impl Gather {
         let gathered = GenericByteArray::<T>::try_new(offsets, bytes.into(), nulls)?;
         Ok(Arc::new(gathered))
     }
+}
+
+/// The places of the rows among `refs`, chunk by chunk. Neighbours lie close together in a chunk, so
+/// their order within it does not matter.
+fn by_chunk(refs: &[RowRef]) -> Vec<u32> {
+    let chunks = || refs.iter().map(|row| row.position().0);
+    let mut next = vec![0; chunks().max().unwrap_or(0) + 2];
+    chunks().for_each(|chunk| next[chunk + 1] += 1);
+    for chunk in 1..next.len() {
+        next[chunk] += next[chunk - 1];
+    }
+    let mut places = vec![0; refs.len()];
+    for (place, chunk) in (0..).zip(chunks()) {
+        places[next[chunk]] = place;
+        next[chunk] += 1;
+    }
+    places
 }
 
 /// The rows of one batch, which is in the processor's cache, in another order.
