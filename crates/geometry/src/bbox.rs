@@ -1,5 +1,7 @@
 //! Axis-aligned boxes.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Coord;
@@ -51,10 +53,13 @@ impl Bbox {
     /// The box of some coordinates. NaN ordinates are skipped.
     #[inline]
     pub fn of(coords: impl IntoIterator<Item = Coord>) -> Self {
-        coords
-            .into_iter()
-            .fold(Self::EMPTY, |bbox, c| bbox.union(&Self::point(c.x, c.y)))
-            .or_empty()
+        Self::around(coords.into_iter().map(|c| Self::point(c.x, c.y))).or_empty()
+    }
+
+    /// The union of some boxes.
+    #[inline]
+    pub fn around(boxes: impl IntoIterator<Item = impl Borrow<Self>>) -> Self {
+        (boxes.into_iter()).fold(Self::EMPTY, |all, one| all.union(one.borrow()))
     }
 
     #[inline]

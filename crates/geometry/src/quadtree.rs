@@ -97,9 +97,7 @@ impl Builder {
         depth: usize,
     ) -> Node {
         let weight: f64 = contents.iter().map(|(_, weight)| weight).sum();
-        let extent = contents
-            .iter()
-            .fold(Bbox::EMPTY, |all, (b, _)| all.union(b));
+        let extent = Bbox::around(contents.iter().map(|(bbox, _)| bbox));
         let divisible = extent.xmin < extent.xmax || extent.ymin < extent.ymax;
         if weight <= self.max_weight || !divisible || depth == MAX_DEPTH {
             self.cells.push((bounds, weight));

@@ -47,11 +47,7 @@ impl RTree {
         while level.len() > 1 || levels.len() == 2 {
             for first in level.clone().step_by(FANOUT) {
                 let children = &nodes[first..level.end.min(first + FANOUT)];
-                nodes.push(
-                    children
-                        .iter()
-                        .fold(Bbox::EMPTY, |all, child| all.union(child)),
-                );
+                nodes.push(Bbox::around(children));
             }
             level = level.end..nodes.len();
             levels.push(nodes.len());
@@ -188,10 +184,7 @@ fn order_of_runs(boxes: &[Bbox], ids: &[u32]) -> Option<Vec<u32>> {
         return None;
     }
     let (runs, rest) = ids.as_chunks::<FANOUT>();
-    let around = |run: &[u32; FANOUT]| {
-        let boxes = run.iter().map(|&id| &boxes[id as usize]);
-        boxes.fold(Bbox::EMPTY, |all, bbox| all.union(bbox))
-    };
+    let around = |run: &[u32; FANOUT]| Bbox::around(run.iter().map(|&id| boxes[id as usize]));
     let leaves = RTree::new(&runs.iter().map(around).collect::<Vec<_>>());
     let mut hits = 0;
     for &id in ids.iter().step_by(ids.len() / SAMPLES) {

@@ -87,9 +87,7 @@ fn pack(database: &Connection, name: &str, mut level: Vec<Entry>) -> Result<()> 
             }
             node.resize(node_bytes as usize, 0);
             put.execute(params![id, node])?;
-            let bbox = entries
-                .iter()
-                .fold(Bbox::EMPTY, |all, entry| all.union(&entry.bbox()));
+            let bbox = Bbox::around(entries.iter().map(Entry::bbox));
             above.extend((!is_root).then(|| Entry {
                 id,
                 sides: bbox.to_f32(),

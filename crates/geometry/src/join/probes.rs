@@ -39,7 +39,7 @@ impl Probes {
         let mut rows: Vec<u32> = (0..boxes.len() as u32).collect();
         rows.retain(|&row| !boxes[row as usize].is_empty());
         let mut levels = run_boxes(boxes, &rows);
-        let extent = union(&levels[TOP_LEVEL]);
+        let extent = Bbox::around(&levels[TOP_LEVEL]);
         if curve::is_scattered(&levels[2], &extent) {
             curve::sort(&mut rows, boxes, &extent);
             levels = run_boxes(boxes, &rows);
@@ -131,15 +131,11 @@ impl ProbeShapes {
     }
 }
 
-fn union(boxes: &[Bbox]) -> Bbox {
-    boxes.iter().fold(Bbox::EMPTY, |all, bbox| all.union(bbox))
-}
-
 fn run_boxes(boxes: &[Bbox], rows: &[u32]) -> [Vec<Bbox>; TOP_LEVEL + 1] {
     let mut levels: [Vec<Bbox>; TOP_LEVEL + 1] = Default::default();
     levels[0] = rows.iter().map(|&row| boxes[row as usize]).collect();
     for level in 1..=TOP_LEVEL {
-        levels[level] = levels[level - 1].chunks(FANOUT).map(union).collect();
+        levels[level] = levels[level - 1].chunks(FANOUT).map(Bbox::around).collect();
     }
     levels
 }

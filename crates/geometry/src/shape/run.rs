@@ -114,9 +114,7 @@ pub(super) fn build(coords: &[Coord], boxes: &mut Vec<Bbox>) -> Bbox {
     if coords.len() > LEAF + 1 {
         return build_children(coords, boxes);
     }
-    coords
-        .iter()
-        .fold(Bbox::EMPTY, |bbox, c| bbox.union(&Bbox::point(c.x, c.y)))
+    Bbox::around(coords.iter().map(|c| Bbox::point(c.x, c.y)))
 }
 
 fn build_children(coords: &[Coord], boxes: &mut Vec<Bbox>) -> Bbox {

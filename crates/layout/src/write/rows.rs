@@ -146,9 +146,8 @@ impl Chunk {
             }
         };
         let boxes: Vec<Bbox> = self.refs.iter().map(centre).collect();
-        let around = |boxes: &[Bbox]| boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one));
-        let runs: Vec<Bbox> = boxes.chunks(RUN_ROWS).map(around).collect();
-        let extent = around(&runs);
+        let runs: Vec<Bbox> = boxes.chunks(RUN_ROWS).map(Bbox::around).collect();
+        let extent = Bbox::around(&runs);
         if !curve::is_scattered(&runs, &extent) {
             return Ok(self);
         }

@@ -128,10 +128,7 @@ async fn native_pages_have_exact_boxes() {
         let boxes = page
             .rows
             .map(|row| wkb::bbox(column.as_binary::<i32>().value(row)).unwrap());
-        assert_eq!(
-            boxes.fold(Bbox::EMPTY, |all, own| all.union(&own)),
-            page.bbox
-        );
+        assert_eq!(Bbox::around(boxes), page.bbox);
         assert!(page.complete);
     }
 }

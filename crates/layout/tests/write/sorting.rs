@@ -27,8 +27,7 @@ fn assert_same_rows(written: &Written, table: &RecordBatch) {
 }
 
 fn union(boxes: &[Bbox], ids: &[usize]) -> Bbox {
-    ids.iter()
-        .fold(Bbox::EMPTY, |all, &id| all.union(&boxes[id]))
+    Bbox::around(ids.iter().map(|&id| boxes[id]))
 }
 
 /// Each row group's ids, after checking its summary's box against them.

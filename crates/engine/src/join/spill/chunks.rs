@@ -135,11 +135,7 @@ async fn nearest_rows(
     chunk: &ProbeBatch,
     k: usize,
 ) -> Result<Option<LeftRows>> {
-    let extent = chunk
-        .probes
-        .boxes()
-        .iter()
-        .fold(Bbox::EMPTY, |all, bbox| all.union(bbox));
+    let extent = Bbox::around(chunk.probes.boxes());
     let mut blocks: Vec<_> = left
         .blocks()
         .iter()
