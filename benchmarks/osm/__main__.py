@@ -1,7 +1,4 @@
-"""Races a load of OpenStreetMap data against `osmium export` and QuackOSM.
-
-The input is many copies of an extract, each with ids of its own.
-"""
+"""Races a load of OpenStreetMap data against `osmium export` and QuackOSM."""
 
 import argparse
 import json
@@ -16,9 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Timer
 
-from benchmarks.data import made
-
-KINDS = ["nodes", "ways", "relations"]
+from benchmarks.osm.inputs import KINDS, Command, copies_of, entity_counts, output
 
 # With these, osmium writes each closed way once, as Quadlake does, and not as a line too.
 AREA_TAGS = ["building", "landuse", "amenity", "leisure", "natural"]
@@ -30,18 +25,12 @@ import_extension("spatial")
 quackosm.convert_pbf_to_parquet(sys.argv[1], working_directory=".", verbosity_mode="silent")
 """
 
-Command = list[str | Path]
-
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
     peak_megabytes: float
     was_stopped: bool
-
-
-def output(command: Command) -> str:
-    return subprocess.check_output(command, text=True)
 
 
 def timed(command: Command, folder: Path, timeout: float) -> Run:
@@ -62,34 +51,6 @@ def timed(command: Command, folder: Path, timeout: float) -> Run:
     return Run(seconds, usage.ru_maxrss * 1024 / 1e6, status != 0)
 
 
-def entity_counts(osmium: Path, path: Path) -> list[int]:
-    counts = json.loads(output([osmium, "fileinfo", "-e", "-j", path]))["data"]["count"]
-    return [counts[kind] for kind in KINDS]
-
-
-def multiply(osmium: Path, source: Path, copies: int, target: Path) -> None:
-    # Members that an extract lacks take up ids too.
-    strides = [count + 1_000_000 for count in entity_counts(osmium, source)]
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        parts = [Path(folder, f"{copy}.osm.pbf") for copy in range(copies)]
-        for copy, part in enumerate(parts):
-            starts = ",".join(str(copy * stride + 1) for stride in strides)
-            flags = ["--start-id", starts, "-f", "pbf,pbf_compression=lz4", "-o"]
-            output([osmium, "renumber", source, *flags, part])
-        output([osmium, "merge", *parts, "--overwrite", "-o", target])
-
-
-def copies_of(osmium: Path, extract: Path, copies: int, data: Path) -> Path:
-    def write(target: Path) -> None:
-        # osmium holds buffers for each file that it merges.
-        if copies > 100 and copies % 10 == 0:
-            multiply(osmium, copies_of(osmium, extract, copies // 10, data), 10, target)
-        else:
-            multiply(osmium, extract, copies, target)
-
-    return made(data / f"{copies}-{extract.name}", write)
-
-
 def row_counts(quadlake: Path, folder: Path) -> list[int]:
     """Those of the features, the problems, and each kind of entity."""
     tables = ["osm", *(f"osm_{name}" for name in ["problems", *KINDS])]
@@ -104,6 +65,7 @@ def arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("extract", type=Path, help="a sorted .osm.pbf file")
     add("--copies", type=int, default=80)
+    add("--apart", action="store_true", help="move the copies, so that they do not overlap")
     add("--quadlake", type=Path, default="target/release/quadlake", help="the binary")
     add("--memory-limit", default="2GiB", help="Quadlake's")
     add("--osmium", type=Path, default="osmium", help="the program")
@@ -119,7 +81,7 @@ def main() -> None:
     given = arguments()
     extract, quadlake, data = (p.absolute() for p in [given.extract, given.quadlake, given.data])
     osmium = Path(shutil.which(given.osmium) or given.osmium).absolute()
-    source = copies_of(osmium, extract, given.copies, data)
+    source = copies_of(osmium, extract, given.copies, data, given.apart)
     rules = data / "osmium-export.json"
     rules.write_text(json.dumps({"area_tags": AREA_TAGS, "linear_tags": None}))
     load: Command = [quadlake, "--warehouse", "lake", "--memory-limit", given.memory_limit]
