@@ -292,13 +292,32 @@ def test_changes_from_several_processes_all_count(lake: Lake, tmp_path: Path) ->
     assert sql(lake, "SELECT geometry FROM osm") == ['"LINESTRING(1 1,2 1,3 1,4 1)"']
 
 
-def test_a_file_that_comes_again_brings_nothing_back(lake: Lake, tmp_path: Path) -> None:
+def test_an_old_file_brings_nothing_back(lake: Lake, corpus: Path, tmp_path: Path) -> None:
     lake.run("ingest", "osm", small_map(tmp_path))
-    for action, version in [("create", 1), ("delete", 2), ("create", 1)]:
+    for action, version in [("create", 1), ("delete", 3), ("create", 1), ("modify", 2)]:
         node = f'<node id="9" version="{version}" lon="5" lat="5"/>'
         (tmp_path / "a.osc").write_text(f"<osmChange><{action}>{node}</{action}></osmChange>")
         lake.run("ingest", "osm", tmp_path / "a.osc")
     assert sql(lake, "SELECT max(id) FROM osm_nodes") == ["4"]
+
+    lake.run("ingest", "monaco", corpus / MONACO)
+    refused = refusal(lake, "ingest", "monaco", corpus / "extracts/000466354.osc.gz")
+    assert "000466354.osc.gz: it ends at 2013-08-04" in refused
+
+
+def test_a_folder_is_its_files(lake: Lake, tmp_path: Path) -> None:
+    data, diffs = tmp_path / "data", tmp_path / "diffs"
+    for folder in [data, diffs]:
+        folder.mkdir()
+        (folder / "state.txt").write_text("sequenceNumber=1")
+    small_map(data)
+    move(diffs, 1)
+    lake.run("ingest", "osm", data)
+    lake.run("ingest", "osm", diffs / "*.gz")
+    move(diffs, 2)
+    with lake.serve() as address:
+        assert "1 node" in remote(address, "ingest", "osm", diffs).stdout
+    assert sql(lake, "SELECT geometry FROM osm") == ['"LINESTRING(1 1,2 1,3 0,4 0)"']
 
 
 def test_changes_wait_until_all_five_tables_are_restored(lake: Lake, tmp_path: Path) -> None:

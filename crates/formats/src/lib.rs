@@ -38,7 +38,7 @@ pub use conform::Conformer;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use geotiff::RASTER_COLUMN;
-pub use input::{Access, InputFile, find_files};
+pub use input::{Access, InputFile, find_files, is_osm_name};
 pub use options::ReadOptions;
 pub use output::{Export, FileFormat, OutputFile, OutputFormat, ResultWriter, as_text};
 pub use rejects::Rejects;

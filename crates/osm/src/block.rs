@@ -9,7 +9,9 @@ use arrow::array::{
 };
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{concat_batches, filter_record_batch, take_record_batch};
-use arrow::datatypes::{DataType, Field, Int32Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, Field, Int32Type, Int64Type, Schema, SchemaRef, TimestampMillisecondType,
+};
 use quadlake_geometry::wkb;
 
 use crate::location::Location;
@@ -19,6 +21,8 @@ use crate::{Kind, Result};
 const ID: usize = 0;
 const TAGS: usize = 1;
 const VERSION: usize = 2;
+/// Where the tables of entities have their times.
+pub const TIME_COLUMN: usize = 3;
 pub(crate) const SHAPE: usize = 7;
 
 // These follow the table's columns, and hold what only a file says.
@@ -105,6 +109,12 @@ impl Block {
     pub fn version(&self, row: usize) -> Option<i32> {
         let versions = self.rows.column(VERSION).as_primitive::<Int32Type>();
         versions.is_valid(row).then(|| versions.value(row))
+    }
+
+    /// In milliseconds.
+    pub fn latest_time(&self) -> Option<i64> {
+        let times = self.rows.column(TIME_COLUMN);
+        arrow::compute::max(times.as_primitive::<TimestampMillisecondType>())
     }
 
     fn deleted(&self) -> &BooleanArray {

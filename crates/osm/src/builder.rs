@@ -3,18 +3,16 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, Int64Array, ListArray, MapArray,
-    PrimitiveArray, StringArray, StructArray,
-};
-use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::array::{ArrayRef, BinaryArray, BooleanArray, Int64Array, StringArray, StructArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Int32Type, Int64Type, TimestampMillisecondType};
 use foldhash::HashSet;
 use quadlake_geometry::wkb::{POINT_LEN, point_bytes};
 
-use crate::block::{Block, Tags};
+use crate::block::Block;
+use crate::columns::{Offsets, Texts, list, null_if_zero, tag_map};
 use crate::location::Location;
-use crate::schema::{item, member_fields, tag_entries, tag_fields};
+use crate::schema::member_fields;
 use crate::{Error, Kind, Result};
 
 /// Far above any real block, and far below what 32-bit offsets can hold.
@@ -33,67 +31,6 @@ pub(crate) struct Entity<'a> {
     pub user_id: i64,
     pub user_name: &'a str,
     pub is_deleted: bool,
-}
-
-/// Where each row's items end, after a zero.
-struct Offsets(Vec<i32>);
-
-impl Default for Offsets {
-    fn default() -> Self {
-        Self(vec![0])
-    }
-}
-
-impl Offsets {
-    #[inline]
-    fn end_row(&mut self, items: usize) {
-        self.0.push(items as i32);
-    }
-
-    fn finish(self) -> OffsetBuffer<i32> {
-        OffsetBuffer::new(self.0.into())
-    }
-
-    /// For columns where an empty value stands for none.
-    fn nulls(&self) -> Option<NullBuffer> {
-        nulls(self.0.len() - 1, |row| self.0[row] != self.0[row + 1])
-    }
-}
-
-fn nulls(rows: usize, is_valid: impl FnMut(usize) -> bool) -> Option<NullBuffer> {
-    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, is_valid));
-    (nulls.null_count() > 0).then_some(nulls)
-}
-
-#[derive(Default)]
-struct Texts {
-    offsets: Offsets,
-    bytes: Vec<u8>,
-}
-
-impl Texts {
-    #[inline]
-    fn push(&mut self, text: &str) {
-        self.bytes.extend_from_slice(text.as_bytes());
-        self.offsets.end_row(self.bytes.len());
-    }
-
-    #[inline]
-    fn get(&self, index: usize) -> &[u8] {
-        &self.bytes[self.offsets.0[index] as usize..self.offsets.0[index + 1] as usize]
-    }
-
-    fn len(&self) -> usize {
-        self.offsets.0.len() - 1
-    }
-
-    fn finish(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        Ok(Arc::new(StringArray::try_new(
-            self.offsets.finish(),
-            self.bytes.into(),
-            nulls,
-        )?))
-    }
 }
 
 /// Takes an entity's tags and shape, and then [the rest](Self::end).
@@ -284,56 +221,4 @@ impl Builder {
         }
         Block::new(kind, columns)
     }
-}
-
-/// The tags of some rows, in buffers of just their size, since a sort may hold them for long.
-pub(crate) fn copy_tags(tags: Tags, rows: &[usize]) -> Result<ArrayRef> {
-    let all = || rows.iter().flat_map(|&row| tags.of(row));
-    let (mut ends, mut keys, mut values) = <(Offsets, Texts, Texts)>::default();
-    keys.bytes.reserve_exact(all().map(|tag| tag.0.len()).sum());
-    values
-        .bytes
-        .reserve_exact(all().map(|tag| tag.1.len()).sum());
-    let count = rows.iter().map(|&row| tags.of(row).len()).sum();
-    keys.offsets.0.reserve_exact(count);
-    values.offsets.0.reserve_exact(count);
-    ends.0.reserve_exact(rows.len());
-    for &row in rows {
-        for (key, value) in tags.of(row) {
-            keys.push(key);
-            values.push(value);
-        }
-        ends.end_row(keys.len());
-    }
-    tag_map(ends, keys, values)
-}
-
-fn tag_map(ends: Offsets, keys: Texts, values: Texts) -> Result<ArrayRef> {
-    let entries = StructArray::try_new(
-        tag_fields(),
-        vec![keys.finish(None)?, values.finish(None)?],
-        None,
-    )?;
-    Ok(Arc::new(MapArray::try_new(
-        tag_entries(),
-        ends.finish(),
-        entries,
-        None,
-        false,
-    )?))
-}
-
-fn list(offsets: Offsets, items: ArrayRef) -> Result<ArrayRef> {
-    let field = item(items.data_type().clone());
-    Ok(Arc::new(ListArray::try_new(
-        field,
-        offsets.finish(),
-        items,
-        None,
-    )?))
-}
-
-fn null_if_zero<T: ArrowPrimitiveType>(values: Vec<T::Native>) -> PrimitiveArray<T> {
-    let nulls = nulls(values.len(), |row| values[row] != T::Native::default());
-    PrimitiveArray::new(values.into(), nulls)
 }

@@ -8,6 +8,7 @@
 mod area;
 mod block;
 mod builder;
+mod columns;
 mod error;
 mod features;
 mod load;
@@ -19,9 +20,10 @@ mod selection;
 mod store;
 mod update;
 
+pub use block::TIME_COLUMN;
 pub use error::{Error, Result};
 pub use load::{Loaded, Sink, load};
-pub use read::{Files, Input, is_osm_name};
+pub use read::{Files, Input};
 pub use schema::{Kind, Table};
 pub use selection::Selection;
-pub use update::{Batches, Ids, Replaced, Stored, update};
+pub use update::{Batches, Deletions, History, Ids, Replaced, Stored, update};

@@ -31,7 +31,7 @@ pub fn load(
     memory: usize,
     sink: &mut dyn Sink,
 ) -> Result<Loaded> {
-    let entities = files.in_order(memory, |count| sink.progress(count))?;
+    let entities = files.in_order(memory, |_, block| sink.progress(block.len()))?;
     let is_counted = matches!(entities, Ordered::Sorted(_));
     let mut kept =
         (selection.limits_entities()).then(|| Kind::ALL.map(|_| IdSet::new(memory / 32)));

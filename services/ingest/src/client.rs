@@ -1,10 +1,11 @@
 //! Loads a user's paths, whichever side of the channel has to read them.
 
 use futures::TryStreamExt;
-use quadlake_formats::Rejects;
+use quadlake_formats::{Rejects, find_files};
 use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadSummary};
-use quadlake_rpc::{Error, IngestClient, Result};
+use quadlake_rpc::{Error, IngestClient, Result, open_url};
 
+use crate::failure::Failure;
 use crate::input::Input;
 use crate::{Access, osm};
 
@@ -28,10 +29,6 @@ pub async fn load_paths(
     mut progress: impl FnMut(LoadProgress),
 ) -> Result<LoadSummary> {
     let urls = paths.iter().filter(|path| path.contains("://")).count();
-    let is_osm = osm::is_wanted(&options, paths);
-    if is_osm && rejects.is_some() {
-        return Err(osm::not_applicable("--on-error skip").into());
-    }
     if rejects.is_none() && (server == Server::Embedded || urls == paths.len()) {
         return client.load_sources(options, paths.to_vec(), progress).await;
     }
@@ -49,12 +46,17 @@ pub async fn load_paths(
             "with --server, one load takes either local paths or URLs, not both".into(),
         ));
     }
-    if is_osm {
+    let files = find_files(paths, &Access::Anywhere, open_url).await;
+    let files = files.map_err(Failure::from)?;
+    if osm::is_wanted(&options, &files) {
+        if rejects.is_some() {
+            return Err(osm::not_applicable("--on-error skip").into());
+        }
         options.osm.get_or_insert_default();
-        let parts = osm::file_parts(paths).await?;
+        let parts = osm::file_parts(files);
         return client.load_files(options, parts, progress).await;
     }
-    let input = Input::from_sources(paths, &Access::Anywhere, &options, rejects).await?;
+    let input = Input::from_files(files, &options, rejects).await?;
     // These have been applied.
     (options.crs, options.files) = (None, None);
     let (schema, total_rows) = (input.schema().clone(), input.rows());

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
-use quadlake_formats::{Access, Conformer, Dataset, Rejects, find_files, resolve_schema};
-use quadlake_rpc::open_url;
+use quadlake_formats::{Conformer, Dataset, InputFile, Rejects, resolve_schema};
 use quadlake_rpc::v1::{LoadOptions, LoadRequest};
 use tonic::Streaming;
 
@@ -28,15 +27,13 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    pub async fn from_sources(
-        sources: &[String],
-        access: &Access,
+    pub async fn from_files(
+        files: Vec<InputFile>,
         options: &LoadOptions,
         rejects: Option<Rejects>,
     ) -> Result<Self> {
         let mut options = read_options(options)?;
         options.rejects = rejects;
-        let files = find_files(sources, access, open_url).await?;
         Ok(Self::Files(Dataset::open(files, &options).await?))
     }
 

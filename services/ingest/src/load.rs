@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
+use quadlake_formats::find_files;
 use quadlake_layout::ProgressCallback;
 use quadlake_rpc::v1::load_request::Step;
 use quadlake_rpc::v1::{
     self, CommitMode, LoadOptions, LoadProgress, LoadRequest, LoadStart, LoadSummary,
 };
-use quadlake_rpc::{Caller, Error, Right, validate_request_id, validate_table_name};
+use quadlake_rpc::{Caller, Error, Right, open_url, validate_request_id, validate_table_name};
 use tokio::sync::watch;
 use tonic::Streaming;
 
@@ -128,9 +129,11 @@ impl IngestService {
         requests: Streaming<LoadRequest>,
         client: Client,
     ) -> Result<LoadSummary> {
-        if crate::osm::is_wanted(options, &sources) {
+        let find = async { Ok(find_files(&sources, &self.config.access, open_url).await?) };
+        let files = client.waits_for(find).await?;
+        if crate::osm::is_wanted(options, &files) {
             let service = client.waits_for(self.admitted()).await?;
-            return Box::pin(service.load_osm(options, &sources, requests, &client)).await;
+            return Box::pin(service.load_osm(options, files, requests, &client)).await;
         }
         let existing = existing_table(&self.catalog, options).await?;
         if options.in_place {
@@ -141,7 +144,7 @@ impl IngestService {
         let input = client.waits_for(async {
             match sources.is_empty() {
                 true => Input::from_client(requests, options).await,
-                false => Input::from_sources(&sources, &self.config.access, options, None).await,
+                false => Input::from_files(files, options, None).await,
             }
         });
         let input = input.await?;

@@ -112,8 +112,8 @@ impl Format {
                 .iter()
                 .any(|mark| memchr::memmem::find(start, mark).is_some()) =>
             {
-                "it is OpenStreetMap data, which only `quadlake ingest` reads, from a path or glob \
-                 that ends in .osm.pbf, .osm or .osc"
+                "it is OpenStreetMap data, which only `quadlake ingest` reads, from files whose \
+                 names end in .osm.pbf, .osm or .osc"
             }
             ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..], _) => "save the spreadsheet as CSV",
             (_, Some(Self::Csv)) => return Ok(Self::Csv),
@@ -138,4 +138,15 @@ pub(crate) fn extension(name: &str) -> String {
     let name = name.to_lowercase();
     let name = Path::new(name.strip_suffix(".gz").unwrap_or(&name));
     name.extension().unwrap_or_default().display().to_string()
+}
+
+/// Whether a path or URL ends as those of OpenStreetMap files do.
+pub fn is_osm_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let unpacked = [".gz", ".bz2"]
+        .iter()
+        .find_map(|end| name.strip_suffix(end));
+    let ends = [".pbf", ".osm", ".osc", ".osh", ".osm.xml", ".osc.xml"];
+    ends.iter()
+        .any(|end| unpacked.unwrap_or(&name).ends_with(end))
 }

@@ -19,6 +19,7 @@ use url::Url;
 
 pub use access::Access;
 pub use file::InputFile;
+pub use format::is_osm_name;
 pub(crate) use format::{Format, extension};
 pub(crate) use reader::FileReader;
 

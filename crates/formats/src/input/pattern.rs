@@ -2,7 +2,7 @@
 
 use glob::{MatchOptions, Pattern};
 
-use super::format::{Format, extension};
+use super::format::{Format, extension, is_osm_name};
 use crate::{Error, Result};
 
 const SHELL: MatchOptions = MatchOptions {
@@ -71,9 +71,10 @@ pub(super) fn select<T>(mut files: Vec<(String, T)>, glob: Option<&Glob>) -> Vec
         match extension(relative).as_str() {
             "csv" | "tsv" | "psv" => Some(1),
             "zip" => Some(2),
-            "json" => Some(3),
-            "" => Some(4),
-            "dbf" | "txt" => Some(5),
+            _ if is_osm_name(relative) => Some(3),
+            "json" => Some(4),
+            "" => Some(5),
+            "dbf" | "txt" => Some(6),
             other => Format::of_extension(other).map(|_| 0),
         }
     };

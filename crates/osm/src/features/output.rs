@@ -10,7 +10,7 @@ use quadlake_geometry::Bbox;
 
 use super::{Problem, Task};
 use crate::block::{Block, Tags};
-use crate::builder::copy_tags;
+use crate::columns::copy_tags;
 use crate::store::NewPages;
 use crate::{Error, Ids, Result, Table};
 

@@ -21,17 +21,6 @@ type Content = Box<dyn BufRead>;
 const HISTORY: &str = "it is a history file, with old versions and deleted entities; \
                        `osmium time-filter` makes a file of one moment from it";
 
-/// Whether a path or URL ends as those of OpenStreetMap files do.
-pub fn is_osm_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let unpacked = [".gz", ".bz2"]
-        .iter()
-        .find_map(|end| name.strip_suffix(end));
-    let ends = [".pbf", ".osm", ".osc", ".osh", ".osm.xml", ".osc.xml"];
-    ends.iter()
-        .any(|end| unpacked.unwrap_or(&name).ends_with(end))
-}
-
 /// A file that can be read any number of times.
 #[derive(Clone)]
 pub struct Input {
@@ -144,26 +133,31 @@ impl Files {
         }
     }
 
-    /// Sorts the entities if they need it, and then calls `on_read` with the size of each block.
+    pub(crate) fn names(&self) -> impl Iterator<Item = Arc<str>> {
+        self.inputs.iter().map(|input| input.name.clone())
+    }
+
+    /// Sorts the entities if they need it, and then shows `on_read` each block, after the position
+    /// of its file.
     pub(crate) fn in_order(
         &self,
         memory: usize,
-        mut on_read: impl FnMut(usize) -> Result<()>,
+        mut on_read: impl FnMut(usize, &Block) -> Result<()>,
     ) -> Result<Ordered> {
         if !self.needs_sorting {
             return Ok(Ordered::InFile(self.inputs[0].clone(), memory));
         }
-        let names = Vec::from_iter(self.inputs.iter().map(|input| &*input.name)).join(", ");
+        let names = Vec::from_iter(self.names()).join(", ");
         let repeats = if self.is_change {
             Repeats::LatestWins
         } else {
             Repeats::MustAgree(names)
         };
         let mut sorter = Sorter::new(repeats, memory);
-        for input in &self.inputs {
+        for (file, input) in self.inputs.iter().enumerate() {
             for block in input.read(memory)?.1 {
                 let block = block?;
-                on_read(block.len())?;
+                on_read(file, &block)?;
                 sorter.push(block)?;
             }
         }

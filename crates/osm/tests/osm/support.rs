@@ -11,7 +11,7 @@ use geo::Geometry;
 use quadlake_geometry::wkb::{Wkb, to_geo};
 use quadlake_geometry::wkt;
 use quadlake_osm::{
-    Batches, Error, Files, Ids, Input, Kind, Result, Selection, Sink, Stored, Table,
+    Batches, Error, Files, History, Ids, Input, Kind, Result, Selection, Sink, Stored, Table,
 };
 
 pub const PLENTY: usize = 1 << 30;
@@ -21,15 +21,16 @@ pub fn corpus(path: &str) -> Vec<u8> {
     std::fs::read(root.join("corpus/osm").join(path)).unwrap()
 }
 
-fn files(content: &[u8]) -> Result<Files> {
-    let content = content.to_vec();
-    Files::open(vec![Input::new("map", move || {
-        Cursor::new(content.clone())
-    })])
+fn files(contents: &[&[u8]]) -> Result<Files> {
+    let input = |content: &&[u8]| {
+        let content = content.to_vec();
+        Input::new("map", move || Cursor::new(content.clone()))
+    };
+    Files::open(contents.iter().map(input).collect())
 }
 
 #[derive(Clone, Default)]
-pub struct Tables([Vec<RecordBatch>; 5]);
+pub struct Tables([Vec<RecordBatch>; 5], pub History);
 
 impl Tables {
     /// From the entities of an XML file.
@@ -55,8 +56,8 @@ impl Tables {
             let mut tables = Self::default();
             quadlake_osm::load(&files, selection, memory, &mut tables).map(|_| tables)
         };
-        match load(files(content)?) {
-            Err(Error::Unsorted) => load(files(content)?.sorting()),
+        match load(files(&[content])?) {
+            Err(Error::Unsorted) => load(files(&[content])?.sorting()),
             outcome => outcome,
         }
     }
@@ -68,8 +69,21 @@ impl Tables {
         selection: &Selection,
         memory: usize,
     ) -> Result<usize> {
-        let mut new = Self::default();
-        let replaced = quadlake_osm::update(&files(changes)?, self, selection, memory, &mut new)?;
+        self.update_with_all(&[changes], selection, memory)
+    }
+
+    pub fn update_with_all(
+        &mut self,
+        changes: &[&[u8]],
+        selection: &Selection,
+        memory: usize,
+    ) -> Result<usize> {
+        let (mut new, history) = (Self::default(), self.1.clone());
+        let replaced =
+            quadlake_osm::update(&files(changes)?, self, history, selection, memory, &mut new)?;
+        if let Some(history) = replaced.history {
+            self.1 = history;
+        }
         for (table, new) in Table::ALL.into_iter().zip(new.0) {
             for rows in &mut self.0[table as usize] {
                 *rows = with_ids(rows, table, |kind, id| match table.kind() {
@@ -166,10 +180,6 @@ impl Sink for Tables {
 }
 
 impl Stored for Tables {
-    fn has_applied(&self, _: u64) -> bool {
-        false
-    }
-
     fn rows(&self, kind: Kind, ids: &Ids) -> Batches<'_> {
         let (table, ids) = (kind.table(), ids.clone());
         Box::new(

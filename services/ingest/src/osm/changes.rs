@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use quadlake_osm::{Files, Ids, Replaced, Selection, Table};
+use quadlake_osm::{Files, Replaced, Selection, Table};
 use quadlake_rpc::Error;
 use quadlake_rpc::v1::{self, CommitMode, LoadOptions, LoadSummary};
 
 use super::stored::StoredEntities;
-use super::{osm_settings, selection, tables};
+use super::{history, osm_settings, selection, tables};
 use crate::IngestService;
 use crate::failure::{Failure, Result};
 use crate::lease::Lease;
@@ -15,9 +15,6 @@ use crate::load::Client;
 use crate::snapshot::Snapshot;
 use crate::target::Target;
 use crate::write::pause_after_conflict;
-
-/// Each version of each table stores their digests.
-const REMEMBERED_CHANGES: usize = 256;
 
 fn unfit(cause: String) -> Failure {
     Error::FailedPrecondition(cause).into()
@@ -147,24 +144,21 @@ impl IngestService {
         let mut settings = osm_settings(&snapshots[0].table)
             .cloned()
             .unwrap_or_default();
-        let own = Arc::clone(&stored);
+        let (own, before) = (Arc::clone(&stored), history::read(&settings, snapshots));
         let written = self.write_tables(leases, &targets, client, move |sink| {
-            quadlake_osm::update(&files, &*own, &selection, memory, sink)
+            quadlake_osm::update(&files, &*own, before, &selection, memory, sink)
         });
         let written = written.await?;
         stored.check()?;
-        let (
-            files,
-            Replaced {
-                entities,
-                features,
-                digest,
-            },
-        ) = written?;
+        let (files, replaced) = written?;
+        let Replaced {
+            entities,
+            features,
+            history: after,
+        } = replaced;
+        let is_needed = after.is_some();
         settings.generation = rand::random();
-        let applied = &mut settings.applied_changes;
-        applied.push(digest);
-        applied.drain(..applied.len().saturating_sub(REMEMBERED_CHANGES));
+        history::write(after.unwrap_or_default(), &mut settings);
         targets
             .iter_mut()
             .for_each(|target| target.settings.osm = Some(settings.clone()));
@@ -178,7 +172,7 @@ impl IngestService {
         let osm = summary.osm.get_or_insert_default();
         [osm.nodes, osm.ways, osm.relations] = entities.each_ref().map(|ids| ids.count() as u64);
         osm.is_change = true;
-        if entities.iter().map(Ids::count).sum::<usize>() == 0 {
+        if !is_needed {
             let table = snapshots[0].table.clone();
             (summary.snapshot, summary.table) = (table.snapshot, Some(table));
             return Ok((None, summary));

@@ -7,11 +7,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use quadlake_formats::{Access, InputFile, find_files};
+use quadlake_formats::InputFile;
 use quadlake_osm::{Files, Input};
+use quadlake_rpc::Error;
 use quadlake_rpc::v1::load_request::Step;
 use quadlake_rpc::v1::{FilePart, LoadRequest};
-use quadlake_rpc::{Error, open_url};
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 use tonic::Streaming;
@@ -22,18 +22,13 @@ use crate::upload::next_step;
 const PART_BYTES: usize = 1 << 20;
 
 pub(super) async fn open(
-    sources: &[String],
+    sources: Vec<InputFile>,
     requests: Streaming<LoadRequest>,
-    access: &Access,
 ) -> Result<Files> {
     let input = |file: InputFile| Input::new(file.clone().name(), move || file.reader());
-    let inputs = match sources {
-        [] => receive(requests).await?,
-        _ => find_files(sources, access, open_url)
-            .await?
-            .into_iter()
-            .map(input)
-            .collect(),
+    let inputs = match sources.is_empty() {
+        true => receive(requests).await?,
+        false => sources.into_iter().map(input).collect(),
     };
     Ok(spawn_blocking(|| Files::open(inputs)).await??)
 }
@@ -83,10 +78,9 @@ impl Read for Section {
 }
 
 /// A client's own files, to send as they are: they are many times smaller than their rows.
-pub(crate) async fn file_parts(
-    paths: &[String],
-) -> Result<impl Stream<Item = quadlake_rpc::Result<FilePart>> + use<>> {
-    let files = find_files(paths, &Access::Anywhere, open_url).await?;
+pub(crate) fn file_parts(
+    files: Vec<InputFile>,
+) -> impl Stream<Item = quadlake_rpc::Result<FilePart>> {
     let parts = |file: InputFile| {
         let name = file.name().to_owned();
         let first = FilePart {
@@ -112,5 +106,5 @@ pub(crate) async fn file_parts(
             move |error: io::Error| Error::FailedPrecondition(format!("{name}: {error}"));
         stream::iter([Ok(first)]).chain(rest.map_err(unreadable))
     };
-    Ok(stream::iter(files).flat_map(parts))
+    stream::iter(files).flat_map(parts)
 }

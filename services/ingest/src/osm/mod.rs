@@ -4,11 +4,13 @@
 
 mod changes;
 mod files;
+mod history;
 mod stored;
 mod tables;
 
 use arrow::datatypes::Schema;
-use quadlake_osm::{Files, Selection, Table, is_osm_name};
+use quadlake_formats::{InputFile, is_osm_name};
+use quadlake_osm::{Files, Selection, Table};
 use quadlake_rpc::v1::load_options::Sort;
 use quadlake_rpc::v1::{self, CommitMode, LoadOptions, LoadRequest, LoadSummary};
 use quadlake_rpc::{Caller, Error, Right, validate_table_name};
@@ -22,8 +24,8 @@ use crate::lease::Lease;
 use crate::load::Client;
 use crate::target::Target;
 
-pub(crate) fn is_wanted(options: &LoadOptions, sources: &[String]) -> bool {
-    options.osm.is_some() || sources.iter().any(|source| is_osm_name(source))
+pub(crate) fn is_wanted(options: &LoadOptions, files: &[InputFile]) -> bool {
+    options.osm.is_some() || files.iter().any(|file| is_osm_name(file.name()))
 }
 
 pub(crate) fn not_applicable(flag: &str) -> Failure {
@@ -81,7 +83,7 @@ impl IngestService {
     pub(crate) async fn load_osm(
         &self,
         options: &LoadOptions,
-        sources: &[String],
+        sources: Vec<InputFile>,
         requests: Streaming<LoadRequest>,
         client: &Client,
     ) -> Result<LoadSummary> {
@@ -96,9 +98,7 @@ impl IngestService {
             Caller::current().require(right, &name)?;
         }
         let selection = selection(&options.osm.clone().unwrap_or_default())?;
-        let files = client
-            .waits_for(files::open(sources, requests, &self.config.access))
-            .await?;
+        let files = client.waits_for(files::open(sources, requests)).await?;
         if files.is_change() {
             return self.apply_changes(options, files, client).await;
         }
@@ -181,7 +181,7 @@ impl IngestService {
                 options: Some(options.osm.clone().unwrap_or_default()),
                 lacks_nodes: loaded.lacks_nodes,
                 generation,
-                applied_changes: Vec::new(),
+                ..Default::default()
             });
             writes.push(target.table_write(files, Vec::new())?);
         }

@@ -12,7 +12,6 @@ use quadlake_osm::{Ids, Kind, Stored};
 use quadlake_rpc::v1::{self, DataFile};
 use tokio::runtime::Handle;
 
-use super::osm_settings;
 use crate::IngestService;
 use crate::failure::{Failure, Result};
 use crate::input::Batches;
@@ -61,11 +60,6 @@ impl StoredEntities {
 }
 
 impl Stored for StoredEntities {
-    fn has_applied(&self, digest: u64) -> bool {
-        osm_settings(&self.snapshots[0].table)
-            .is_some_and(|own| own.applied_changes.contains(&digest))
-    }
-
     fn rows(&self, kind: Kind, ids: &Ids) -> quadlake_osm::Batches<'_> {
         let (snapshot, ids) = (&self.snapshots[kind.table() as usize], ids.clone());
         let read = async move {

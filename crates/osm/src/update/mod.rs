@@ -1,11 +1,16 @@
 //! Applies change files: which rows of the five tables go, and which take their place.
 
-use std::sync::Arc;
+mod changes;
+mod history;
+mod ids;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Int64Type;
+use changes::Changes;
 use foldhash::HashSet;
+pub use history::{Deletions, History};
+pub use ids::Ids;
 
 use crate::block::{Block, Members, Numbers, SHAPE};
 use crate::features::{Task, build};
@@ -17,40 +22,11 @@ pub type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 
 /// The tables of entities as they are before the changes. Rows may come in any order.
 pub trait Stored {
-    /// Whether an earlier update had this [digest](Replaced::digest).
-    fn has_applied(&self, digest: u64) -> bool;
-
     /// The whole rows with these ids.
     fn rows(&self, kind: Kind, ids: &Ids) -> Batches<'_>;
 
     /// The first and the last column of all rows: the ids, and the nodes or members.
     fn references(&self, kind: Kind) -> Batches<'_>;
-}
-
-/// A set of ids. Cheap to clone.
-#[derive(Clone, Debug, Default)]
-pub struct Ids(Arc<Vec<i64>>);
-
-impl Ids {
-    fn new(mut ids: Vec<i64>) -> Self {
-        ids.sort_unstable();
-        ids.dedup();
-        Self(Arc::new(ids))
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn contains(&self, id: i64) -> bool {
-        self.0.binary_search(&id).is_ok()
-    }
-
-    /// Those from `min` to `max`, rising.
-    pub fn between(&self, min: i64, max: i64) -> &[i64] {
-        let later = &self.0[self.0.partition_point(|&id| id < min)..];
-        &later[..later.partition_point(|&id| id <= max)]
-    }
 }
 
 /// The rows that an update makes void, for each kind.
@@ -60,27 +36,38 @@ pub struct Replaced {
     pub entities: [Ids; 3],
     /// Those whose features and problems are built again: the same, and all that depend on them.
     pub features: [Ids; 3],
-    /// Stands for the ids and versions of the changes.
-    pub digest: u64,
+    /// What the tables are to remember from now on; `None` if there is nothing to commit.
+    pub history: Option<History>,
 }
 
 /// Gives `sink` the new rows. A change that the tables have, or have a later version of, is none.
 pub fn update(
     files: &Files,
     stored: &dyn Stored,
+    mut history: History,
     selection: &Selection,
     memory: usize,
     sink: &mut dyn Sink,
 ) -> Result<Replaced> {
-    let changes = read_changes(files, memory, sink)?;
-    let digest = digest(&changes);
-    let [nodes, ways, relations] =
-        changes.map(|own| settle(own, stored, stored.has_applied(digest)));
+    let given = Changes::read(files, memory, sink)?;
+    let digest = given.digest();
+    let is_replay = history.digests.contains(&digest);
+    let is_new = |kind, id, version| {
+        // In a replay, a later file has deleted it.
+        Ok(!is_replay && history.admits(kind, id, version, given.file_of(kind, id))?)
+    };
+    let [nodes, ways, relations] = given
+        .blocks
+        .each_ref()
+        .map(|own| settle(own, stored, is_new));
     let ((nodes, moved_nodes), (ways, rerouted_ways)) = (nodes?, ways?);
     let changes = [nodes, ways, relations?.0];
     let entities = changes
         .each_ref()
         .map(|block| Ids::new(block.ids().to_vec()));
+    let has_new_deletions = history.record(&given.blocks, digest, given.latest()) && !is_replay;
+    let is_needed = has_new_deletions || entities.iter().any(|ids| ids.count() > 0);
+    drop(given);
     let and_changed =
         |kind: Kind, ids: &[i64]| Ids::new([&entities[kind as usize].0, ids].concat());
 
@@ -131,26 +118,8 @@ pub fn update(
     Ok(Replaced {
         entities,
         features,
-        digest,
+        history: is_needed.then_some(history),
     })
-}
-
-/// FNV-1a. Tables store it, so it must stay the same.
-fn digest(changes: &[Block; 3]) -> u64 {
-    let words = changes.iter().flat_map(|block| {
-        let change = |(row, &id)| {
-            [
-                block.kind as i64,
-                id,
-                block.version(row).unwrap_or(0).into(),
-            ]
-        };
-        block.ids().iter().enumerate().flat_map(change)
-    });
-    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    words
-        .flat_map(i64::to_le_bytes)
-        .fold(0xcbf2_9ce4_8422_2325, mix)
 }
 
 fn check_fits(bytes: usize, memory: usize) -> Result<()> {
@@ -159,23 +128,6 @@ fn check_fits(bytes: usize, memory: usize) -> Result<()> {
     } else {
         Err(Error::TooManyChanges)
     }
-}
-
-/// The last change of each entity, by id.
-fn read_changes(files: &Files, memory: usize, sink: &mut dyn Sink) -> Result<[Block; 3]> {
-    let (mut blocks, mut bytes) = (<[Vec<Block>; 3]>::default(), 0);
-    for block in files
-        .in_order(memory, |count| sink.progress(count))?
-        .blocks()?
-    {
-        let block = block?;
-        bytes += block.bytes();
-        check_fits(bytes, memory)?;
-        blocks[block.kind as usize].push(block);
-    }
-    let [nodes, ways, relations] =
-        Kind::ALL.map(|kind| Block::concat(kind, &blocks[kind as usize]));
-    Ok([nodes?, ways?, relations?])
 }
 
 fn stored_blocks<'a>(
@@ -189,12 +141,14 @@ fn stored_blocks<'a>(
 }
 
 /// The changes that make a difference, and the ids of those that make one to a shape.
-fn settle(changes: Block, stored: &dyn Stored, is_replay: bool) -> Result<(Block, Vec<i64>)> {
+/// `is_new` is asked about each id and version that would add an entity to the tables.
+fn settle(
+    changes: &Block,
+    stored: &dyn Stored,
+    is_new: impl Fn(Kind, i64, i32) -> Result<bool>,
+) -> Result<(Block, Vec<i64>)> {
     let ids = changes.ids();
-    // As they stand for an entity that the tables lack. In a replay, a later file has deleted it.
-    let creates = |row| !changes.is_deleted(row) && (!is_replay || changes.version(row).is_none());
-    let mut differs = Vec::from_iter((0..changes.len()).map(creates));
-    let mut reshapes = differs.clone();
+    let [mut is_stored, mut differs, mut reshapes] = [(); 3].map(|()| vec![false; ids.len()]);
     for old in stored_blocks(stored, changes.kind, &Ids::new(ids.to_vec())) {
         let old = old?;
         for (old_row, id) in old.ids().iter().enumerate() {
@@ -205,9 +159,15 @@ fn settle(changes: Block, stored: &dyn Stored, is_replay: bool) -> Result<(Block
                 |columns| !changes.is_deleted(row) && changes.agrees(row, &old, old_row, columns);
             let (version, old_version) = (changes.version(row), old.version(old_row));
             let is_same = version == old_version && keeps(0..SHAPE + 1);
+            is_stored[row] = true;
             differs[row] = !is_same && !is_older(version, old_version);
             reshapes[row] = differs[row] && !keeps(SHAPE..SHAPE + 1);
         }
+    }
+    for row in (0..ids.len()).filter(|&row| !is_stored[row] && !changes.is_deleted(row)) {
+        let version = changes.version(row);
+        differs[row] = version.map_or(Ok(true), |own| is_new(changes.kind, ids[row], own))?;
+        reshapes[row] = differs[row];
     }
     let reshaped = ids
         .iter()
