@@ -21,6 +21,7 @@ pub use algorithm::envelope::write_envelope;
 pub use algorithm::globe::reach::Reach;
 pub use planning::{GeometryTypes, Metres, metres_between, resolve_types, within_reach};
 pub use quadlake_raster::field::{is_raster, raster_type_name};
+pub use quadlake_raster::limit_tile_cache;
 
 /// The names of the spatial functions, as PostGIS spells them.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {

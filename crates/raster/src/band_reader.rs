@@ -5,23 +5,24 @@ use std::sync::Arc;
 
 use quadlake_geometry::{BoxLocation, Coord, Region};
 
+use crate::cache::{self, Decoded};
 use crate::codec::Plane;
 use crate::histogram::{PixelAreas, count_bins};
 use crate::sample::{Sample, Void};
 use crate::span::Span;
 use crate::tile::{Band, Place};
-use crate::{Coverage, Header, Histogram, Pixels, Result, Rule, Statistics, Tile, cache};
+use crate::{Coverage, Header, Histogram, Pixels, Result, Rule, Statistics, Tile};
 
 /// Decodes the band when a question first needs its pixels. Answers have scale and offset applied.
 pub struct BandReader<'a> {
     header: Header,
     band: Band<'a>,
     mask: Option<Plane<'a>>,
-    decoded: OnceCell<Decoded>,
+    decoded: OnceCell<Planes>,
     areas: OnceCell<PixelAreas>,
 }
 
-struct Decoded {
+struct Planes {
     pixels: Arc<Pixels>,
     mask: Option<Arc<Pixels>>,
 }
@@ -38,35 +39,27 @@ impl<'a> BandReader<'a> {
         })
     }
 
-    fn decoded(&self) -> Result<&Decoded> {
+    fn decoded(&self) -> Result<&Planes> {
         if let Some(decoded) = self.decoded.get() {
             return Ok(decoded);
         }
-        let pixels = cache::decoded(self.band.plane)?;
-        let mask = self.mask.map(cache::decoded).transpose()?;
-        Ok(self.decoded.get_or_init(|| Decoded { pixels, mask }))
+        let pixels = cache::pixels(self.band.plane)?;
+        let mask = self.mask.map(cache::pixels).transpose()?;
+        Ok(self.decoded.get_or_init(|| Planes { pixels, mask }))
     }
 
-    /// The value of a pixel, counted row by row; `None` if it has no data.
-    #[inline]
-    pub fn value(&self, pixel: usize) -> Result<Option<f64>> {
-        let (Decoded { pixels, mask }, meaning) = (self.decoded()?, &self.band.meaning);
-        let sample = with_sample!(self.header.sample, T => {
-            let sample = pixels.view::<T>()[pixel];
-            Void::new(meaning.nodata).is_data(sample).then(|| sample.to_f64())
-        });
-        let is_shown = mask
-            .as_ref()
-            .is_none_or(|mask| mask.view::<u8>()[pixel] != 0);
-        Ok(sample
-            .filter(|_| is_shown)
-            .map(|sample| meaning.value(sample)))
+    /// The values of all pixels, row by row; `None` where there is no data.
+    pub fn values(&self) -> Result<impl Iterator<Item = Option<f64>> + use<>> {
+        let Planes { pixels, mask } = self.decoded()?;
+        let whole = |pixels: &Arc<Pixels>| Decoded::Pixels(Arc::clone(pixels));
+        let values = self.values_in(whole(pixels), mask.as_ref().map(whole));
+        Ok((0..self.header.grid.pixel_count()).map(values))
     }
 
     /// From a place to its value; `None` outside the tile too.
-    pub fn sampler(&self) -> impl Fn(Coord) -> Result<Option<f64>> {
+    pub fn sampler(&self) -> impl FnMut(Coord) -> Result<Option<f64>> {
         let (grid, places) = (self.header.grid, self.header.places());
-        let locate = grid.locator();
+        let (locate, mut values) = (grid.locator(), None);
         move |point| {
             let pixel = places.clone().find_map(|Place { east: x, columns }| {
                 let [column, row] = locate(point - Coord { x, y: 0.0 })?;
@@ -74,7 +67,31 @@ impl<'a> BandReader<'a> {
                     || (columns[0]..columns[1]).contains(&((grid.offset[0] + column) as f64));
                 is_there.then_some(row * grid.size[0] + column)
             });
-            pixel.map_or(Ok(None), |pixel| self.value(pixel))
+            if pixel.is_some() && values.is_none() {
+                let mask = self.mask.map(cache::for_look_ups).transpose()?;
+                values = Some(self.values_in(cache::for_look_ups(self.band.plane)?, mask));
+            }
+            Ok(pixel
+                .zip(values.as_ref())
+                .and_then(|(pixel, value)| value(pixel)))
+        }
+    }
+
+    /// From a pixel, counted row by row, to its value.
+    fn values_in(
+        &self,
+        samples: Decoded,
+        mask: Option<Decoded>,
+    ) -> impl Fn(usize) -> Option<f64> + use<> {
+        let (sample, meaning) = (self.header.sample, self.band.meaning);
+        move |pixel| {
+            let bits = samples.bits(sample.size(), pixel);
+            let number = with_sample!(sample, T => {
+                let own = T::of_bits(bits);
+                Void::new(meaning.nodata).is_data(own).then(|| own.to_f64())
+            })?;
+            let is_shown = mask.as_ref().is_none_or(|mask| mask.bits(1, pixel) != 0);
+            is_shown.then(|| meaning.value(number))
         }
     }
 
@@ -143,7 +160,7 @@ impl<'a> BandReader<'a> {
         if coverage.spans.is_empty() || self.band.summary.count == 0.0 {
             return Ok(None);
         }
-        let Decoded { pixels, mask } = self.decoded()?;
+        let Planes { pixels, mask } = self.decoded()?;
         if let Some(mask) = mask {
             Span::unmasked(&mut coverage.spans, mask.view(), width);
         }

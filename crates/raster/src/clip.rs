@@ -12,7 +12,7 @@ impl Tile<'_> {
     pub fn only_band(&self, number: i64) -> Result<Raster> {
         let band = self.band(number)?;
         let has_palette = number == 1 && self.header.colours == Colours::Palette;
-        let mask = self.mask.map(cache::decoded).transpose()?;
+        let mask = self.mask.map(cache::pixels).transpose()?;
         Ok(Raster {
             header: Header {
                 colours: if has_palette {
@@ -23,7 +23,7 @@ impl Tile<'_> {
                 has_alpha: false,
                 ..self.header
             },
-            bands: vec![(band.meaning, Pixels::clone(&*cache::decoded(band.plane)?))],
+            bands: vec![(band.meaning, Pixels::clone(&*cache::pixels(band.plane)?))],
             mask: mask.map(|mask| mask.view().to_vec()),
             palette: self.palette().filter(|_| has_palette).collect(),
         })

@@ -24,6 +24,7 @@ mod statistics;
 mod tile;
 
 pub use band_reader::BandReader;
+pub use cache::limit_tile_cache;
 pub use coverage::{Coverage, Rule};
 pub use error::{Error, Result};
 pub use geotiff::{Cutting, GeoTiff, Storage, write_geotiff};

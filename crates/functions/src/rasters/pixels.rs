@@ -147,9 +147,9 @@ fn values(rows: &Rows) -> Outcome<ArrayRef> {
         |row| (tile(row), band(row)),
         |tile, band, own_rows| {
             let reader = BandReader::new(tile, band)?;
-            let sample = reader.sampler();
+            let mut sample = reader.sampler();
             for row in own_rows {
-                values[row] = place(point(row))?.map_or(Ok(None), &sample)?;
+                values[row] = place(point(row))?.map_or(Ok(None), &mut sample)?;
             }
             Ok(())
         },
@@ -186,11 +186,9 @@ fn lists(rows: &Rows) -> Outcome<ArrayRef> {
     for row in 0..count {
         let is_valid = valid.binary_search(&row).is_ok();
         if is_valid {
-            let tile = tile(row)?;
-            let reader = BandReader::new(&tile, band(row))?;
-            for pixel in 0..tile.header.grid.pixel_count() {
-                lists.values().append_option(reader.value(pixel)?);
-            }
+            lists
+                .values()
+                .extend(BandReader::new(&tile(row)?, band(row))?.values()?);
         }
         lists.append(is_valid);
     }

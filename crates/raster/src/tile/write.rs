@@ -33,9 +33,9 @@ impl Raster {
     pub fn decode(tile: &Tile<'_>) -> Result<Self> {
         let bands = tile.bands().map(|band| {
             let band = band?;
-            Ok((band.meaning, Pixels::clone(&*cache::decoded(band.plane)?)))
+            Ok((band.meaning, Pixels::clone(&*cache::pixels(band.plane)?)))
         });
-        let mask = tile.mask.map(cache::decoded).transpose()?;
+        let mask = tile.mask.map(cache::pixels).transpose()?;
         Ok(Self {
             header: tile.header,
             bands: bands.collect::<Result<_>>()?,

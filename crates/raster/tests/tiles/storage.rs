@@ -31,6 +31,42 @@ fn every_type_comes_back_bit_for_bit() {
 }
 
 #[test]
+fn a_sample_is_the_pixel_that_was_stored() {
+    let mut rng = StdRng::seed_from_u64(4);
+    for sample in SampleType::ALL.repeat(20) {
+        let mut raster = random_raster(&mut rng, sample, 70);
+        let grid = raster.header.grid;
+        let is_shown = |pixel: usize| pixel % 90 < 60 || grid.size[0].is_multiple_of(2);
+        raster.mask = Some(
+            (0..grid.pixel_count())
+                .map(|pixel| is_shown(pixel).into())
+                .collect(),
+        );
+        let bytes = encoded(&raster);
+        let Ok(tile) = Tile::parse(&bytes) else {
+            assert!(bytes.is_empty());
+            continue;
+        };
+        let reader = BandReader::new(&tile, 1).unwrap();
+        let mut value_at = reader.sampler();
+        for (pixel, word) in raster.bands[0]
+            .1
+            .view::<u8>()
+            .chunks(sample.size())
+            .enumerate()
+        {
+            let bits = word
+                .iter()
+                .rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let stored = Some(sample.number(bits)).filter(|own| is_shown(pixel) && !own.is_nan());
+            let [column, row] =
+                [pixel % grid.size[0], pixel / grid.size[0]].map(|own| own as f64 + 0.5);
+            assert_eq!(value_at(grid.place(column, row)).unwrap(), stored);
+        }
+    }
+}
+
+#[test]
 fn a_tile_with_no_data_is_nothing() {
     let floats = Pixels::of(&[f32::NAN, -9999.0]);
     assert!(encoded(&raster(SampleType::F32, [2, 1], Some("-9999"), floats)).is_empty());

@@ -110,7 +110,7 @@ fn sample(
         );
         let readers = (1..=bands).map(|band| BandReader::new(&tile, band));
         let readers = readers.collect::<Result<Vec<_>, _>>()?;
-        let samplers: Vec<_> = readers.iter().map(BandReader::sampler).collect();
+        let mut samplers: Vec<_> = readers.iter().map(BandReader::sampler).collect();
         let within = |from: f64, to: f64, step: f64, count| {
             (from / step) as usize..((to / step) as usize + 1).min(count)
         };
@@ -131,7 +131,7 @@ fn sample(
                     y: extent.ymax - (row as f64 + 0.5) * step[1],
                 };
                 let mut values = [f64::NAN; 3];
-                for (value, sampler) in values.iter_mut().zip(&samplers) {
+                for (value, sampler) in values.iter_mut().zip(&mut samplers) {
                     *value = sampler(place)?.unwrap_or(f64::NAN);
                 }
                 if values.iter().any(|value| !value.is_nan()) {
