@@ -40,7 +40,11 @@ pub(super) fn resolve(
             kind,
             Parameter::Geometry | Parameter::Raster | Parameter::Binary
         ) {
-            fields.data.push(argument.to_field(schema)?.1);
+            let (_, field) = argument.to_field(schema)?;
+            if kind == Parameter::Raster {
+                crate::rasters::planning::check_is_raster(argument, &field, declaration)?;
+            }
+            fields.data.push(field);
         }
     }
     match declaration.check(&fields.data) {

@@ -13,14 +13,15 @@ use datafusion::logical_expr::{
 };
 use quadlake_geometry::field::{Edges, GeometryType};
 
-use super::arguments::{self, is_ready, make_geometry};
+use super::arguments::{self, is_ready};
 use super::fusion::fuse;
-use super::label::{LABEL, label};
+use super::label::LABEL;
+use super::spatial_type::SpatialType;
 use super::substitution::{for_geography, with_crs};
 use crate::aggregates::Aggregate;
 use crate::families::encodings::FROM_WKB;
 use crate::families::globe::{GEOGRAPHY, GEOMETRY};
-use crate::framework::{Function, common_type};
+use crate::framework::Function;
 use crate::rasters::{self, aggregates::ZonalAggregate};
 
 pub(super) fn resolve(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
@@ -48,9 +49,6 @@ pub(super) fn resolve(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
 }
 
 fn resolve_one(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    if let Some(labelled) = rasters::planning::labelled(&expr, schema)? {
-        return Ok(Transformed::yes(labelled));
-    }
     let resolve_aggregate = |udaf, arguments: &mut [Expr]| {
         let of_geometries = Aggregate::of(udaf).map(|aggregate| &aggregate.declaration);
         match of_geometries.or_else(|| ZonalAggregate::declaration_of(udaf)) {
@@ -128,7 +126,8 @@ fn simplify(
         [_] => *function == FROM_WKB && is_ready(&fields[0]),
         // A plan that is resolved twice is labelled once.
         [Expr::ScalarFunction(inner), _] => {
-            *function == LABEL && Function::of(&inner.func) == Some(&LABEL)
+            [&LABEL, &rasters::planning::LABEL].contains(&function)
+                && Function::of(&inner.func) == Some(function)
         }
         _ => false,
     };
@@ -143,31 +142,31 @@ fn simplify(
     })
 }
 
-/// If any of the expressions is a geometry, makes them all geometries and gives their type.
+/// If any of the expressions is a geometry or a raster, makes them all so and gives their type.
 pub(super) fn unify(
     place: &str,
     mut choices: Vec<&mut Expr>,
     schema: &DFSchema,
-) -> Result<Option<GeometryType>> {
+) -> Result<Option<SpatialType>> {
     let common = |choices: &[&mut Expr]| {
         // An expression that has no type yet is left for type coercion to mend or refuse.
         let fields = choices.iter().filter_map(|expr| expr.to_field(schema).ok());
         let fields: Vec<_> = fields.map(|(_, field)| field).collect();
-        common_type(fields.iter().map(AsRef::as_ref))
+        SpatialType::common(fields.iter().map(AsRef::as_ref))
             .map_err(|error| plan_datafusion_err!("in {place}, {error}"))
     };
-    if common(&choices)?.is_none() {
+    let Some(first) = common(&choices)? else {
         return Ok(None);
-    }
+    };
     for choice in &mut choices {
-        make_geometry(choice, schema)?;
+        first.convert(choice, schema)?;
     }
     common(&choices)
 }
 
-fn labelled(expr: Expr, geometry: Option<GeometryType>) -> Transformed<Expr> {
-    match geometry {
-        Some(geometry) => Transformed::yes(label(expr, &geometry)),
+fn labelled(expr: Expr, common: Option<SpatialType>) -> Transformed<Expr> {
+    match common {
+        Some(common) => Transformed::yes(common.label(expr)),
         None => Transformed::no(expr),
     }
 }

@@ -1,7 +1,7 @@
 //! The analyzer rule that settles every geometry's type before a plan is optimized.
 //!
 //! After it, the geometry arguments of a spatial function are `BinaryView` geometries with one CRS,
-//! and every column that holds geometry says so in its field.
+//! and every column that holds geometry or rasters says so in its field.
 
 mod advice;
 mod arguments;
@@ -11,6 +11,7 @@ mod label;
 mod map_operators;
 mod metres;
 mod nodes;
+mod spatial_type;
 mod spellings;
 mod substitution;
 

@@ -1,4 +1,4 @@
-//! Geometry types in the plan nodes that lose or mix them.
+//! Geometry and raster types in the plan nodes that lose or mix them.
 
 use std::sync::Arc;
 
@@ -8,12 +8,11 @@ use datafusion::common::{DFSchema, Result, plan_datafusion_err};
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Union, Unnest, Values,
 };
-use quadlake_geometry::field::{GeometryType, is_geometry};
+use quadlake_geometry::field::is_geometry;
+use quadlake_raster::field::is_raster;
 
-use super::arguments::{is_ready, make_geometry};
 use super::expressions::unify;
-use super::label::label;
-use crate::framework::common_type;
+use super::spatial_type::SpatialType;
 
 /// The aggregate and window functions that return one of the values of their first argument.
 const PICKERS: [&str; 8] = [
@@ -27,8 +26,8 @@ const PICKERS: [&str; 8] = [
     "lead",
 ];
 
-/// For each column of a node, the geometry type to give it, if any.
-type Types = Vec<Option<GeometryType>>;
+/// For each column of a node, the type to give it, if any.
+type Types = Vec<Option<SpatialType>>;
 
 pub(super) fn restore_types(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let types = match node {
@@ -69,7 +68,7 @@ fn picked_types(calls: &[Expr], input: &DFSchema, node: &LogicalPlan) -> Result<
                 fields.push(argument.to_field(input)?.1);
             }
         }
-        let common = common_type(fields.iter().map(AsRef::as_ref));
+        let common = SpatialType::common(fields.iter().map(AsRef::as_ref));
         types.push(common.map_err(|error| plan_datafusion_err!("in {name}, {error}"))?);
     }
     Ok(types)
@@ -82,7 +81,7 @@ fn unnested_types(unnest: &Unnest) -> Result<Types> {
         if let DataType::List(item) = unnest.input.schema().field(*list).data_type()
             && let Some(column) = unnest.schema.maybe_index_of_column(&output.output_column)
         {
-            types[column] = GeometryType::from_field(item)
+            types[column] = SpatialType::common([&**item].into_iter())
                 .map_err(|error| plan_datafusion_err!("in unnest, {error}"))?;
         }
     }
@@ -93,16 +92,15 @@ fn column_types(inputs: &[&Arc<LogicalPlan>]) -> Result<Types> {
     let names = inputs[0].schema().fields().iter().map(|field| field.name());
     let types = names.enumerate().map(|(column, name)| {
         let fields = inputs.iter().map(|input| input.schema().field(column));
-        common_type(fields.map(AsRef::as_ref))
+        SpatialType::common(fields.map(AsRef::as_ref))
             .map_err(|error| plan_datafusion_err!("in column `{name}` of a UNION, {error}"))
     });
     types.collect()
 }
 
 fn unify_union(union: Union) -> Result<Transformed<LogicalPlan>> {
-    crate::rasters::planning::check_union(&union)?;
     let mut fields = union.inputs.iter().flat_map(|i| i.schema().fields());
-    if !fields.any(|field| is_geometry(field)) {
+    if !fields.any(|field| is_geometry(field) || is_raster(field)) {
         return Ok(Transformed::no(LogicalPlan::Union(union)));
     }
     // UNION BY NAME has given its inputs its own schema, which hides their types.
@@ -141,9 +139,9 @@ fn unify_values(mut node: Values) -> Result<Transformed<LogicalPlan>> {
 }
 
 fn retyped(schema: &DFSchema, types: &Types) -> Result<Arc<DFSchema>> {
-    let fields = schema.iter().zip(types).map(|((table, field), geometry)| {
-        let field = geometry.as_ref().map_or(Arc::clone(field), |geometry| {
-            Arc::new(geometry.to_field(field.name(), DataType::BinaryView))
+    let fields = schema.iter().zip(types).map(|((table, field), wanted)| {
+        let field = wanted.as_ref().map_or(Arc::clone(field), |wanted| {
+            Arc::new(wanted.to_field(field.name()))
         });
         (table.cloned(), field)
     });
@@ -155,8 +153,10 @@ fn with_types(node: LogicalPlan, types: &Types) -> Result<Transformed<LogicalPla
     let schema = Arc::clone(node.schema());
     let missing = |column: usize| {
         let field = schema.field(column);
-        let lacks =
-            |geometry: &&GeometryType| !is_ready(field) || *field.metadata() != geometry.metadata();
+        let lacks = |wanted: &&SpatialType| {
+            *field.data_type() != DataType::BinaryView
+                || field.metadata() != wanted.to_field("").metadata()
+        };
         types[column].as_ref().filter(lacks)
     };
     if (0..types.len()).all(|column| missing(column).is_none()) {
@@ -169,9 +169,11 @@ fn with_types(node: LogicalPlan, types: &Types) -> Result<Transformed<LogicalPla
             continue;
         }
         let mut expr = Expr::from((table, field));
-        if let Some(geometry) = missing(column) {
-            make_geometry(&mut expr, &schema)?;
-            expr = label(expr, geometry).alias_qualified(table.cloned(), field.name());
+        if let Some(wanted) = missing(column) {
+            wanted.convert(&mut expr, &schema)?;
+            expr = wanted
+                .label(expr)
+                .alias_qualified(table.cloned(), field.name());
         }
         columns.push(expr);
     }

@@ -1,15 +1,15 @@
 //! The CRS of a raster, which only planning knows.
 
 use arrow::datatypes::{Field, FieldRef};
-use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
-use datafusion::logical_expr::{Expr, ExprSchemable, Union, lit};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::{Expr, lit};
 use quadlake_geometry::crs::Crs;
 use quadlake_raster::field::{is_raster, raster_crs};
 
 use super::{OF_TILE, RASTER};
 use crate::families::crs::in_planning;
-use crate::framework::Parameter::{Integer, Srid, Text};
-use crate::framework::{Declaration, Function, Outcome, Returns, Rows};
+use crate::framework::Parameter::{Binary, Integer, Srid, Text};
+use crate::framework::{Declaration, Function, Returns, Rows};
 
 pub(super) static SRID: Function = Function {
     declaration: Declaration {
@@ -65,7 +65,7 @@ pub(crate) static KNOWN: [&Function; 2] = [
 pub(crate) static LABEL: Function = Function {
     declaration: Declaration {
         name: "as_raster",
-        parameters: &[RASTER, ("srid", Srid)],
+        parameters: &[("tile", Binary), ("srid", Srid)],
         returns: Returns::Raster,
         ..OF_TILE
     },
@@ -98,56 +98,26 @@ pub(crate) fn with_crs(
     Ok(Some(KNOWN[index].call(vec![arguments[0].clone(), answer])))
 }
 
-/// The CRS that the rasters among some fields share, if any is a raster.
-fn common_crs<'a>(fields: impl Iterator<Item = &'a Field>) -> Outcome<Option<Option<Crs>>> {
-    let mut common = None;
-    for field in fields.filter(|field| is_raster(field)) {
-        common = Some(Crs::unify(
-            common.flatten().as_ref(),
-            raster_crs(field)?.as_ref(),
-        )?);
-    }
-    Ok(common)
+/// Marks an expression as tiles in a CRS.
+pub(crate) fn label(expr: Expr, crs: Option<&Crs>) -> Expr {
+    LABEL.call(vec![
+        expr,
+        crs.map_or_else(|| code(None), |crs| text(Some(crs))),
+    ])
 }
 
-/// A `CASE` or a `COALESCE` with the CRS of its choices, if those are rasters.
-pub(crate) fn labelled(expr: &Expr, schema: &DFSchema) -> Result<Option<Expr>> {
-    let choices: Vec<&Expr> = match expr {
-        Expr::Case(case) => {
-            let results = case.when_then_expr.iter().map(|(_, then)| then);
-            results.chain(&case.else_expr).map(AsRef::as_ref).collect()
-        }
-        Expr::ScalarFunction(call) if matches!(call.name(), "coalesce" | "nvl") => {
-            call.args.iter().collect()
-        }
-        _ => return Ok(None),
-    };
-    let fields: Vec<_> = choices
-        .iter()
-        .filter_map(|choice| choice.to_field(schema).ok())
-        .collect();
-    let common = common_crs(fields.iter().map(|(_, field)| &**field));
-    let common =
-        common.map_err(|error| plan_datafusion_err!("among rasters to choose from, {error}"))?;
-    Ok(common.map(|crs| {
-        let srid = if crs.is_some() {
-            text(crs.as_ref())
-        } else {
-            code(None)
-        };
-        LABEL.call(vec![expr.clone(), srid])
-    }))
-}
-
-pub(crate) fn check_union(union: &Union) -> Result<()> {
-    for (column, field) in union.schema.fields().iter().enumerate() {
-        let fields = union
-            .inputs
-            .iter()
-            .map(|input| &**input.schema().field(column));
-        let name = field.name();
-        common_crs(fields)
-            .map_err(|error| plan_datafusion_err!("in column `{name}` of a UNION, {error}"))?;
+/// Refuses what is not known to be a raster, since its CRS would be taken for that of any zone.
+pub(crate) fn check_is_raster(
+    argument: &Expr,
+    field: &Field,
+    declaration: &Declaration,
+) -> Result<()> {
+    let is_value = matches!(argument, Expr::Literal(..) | Expr::Placeholder(_));
+    if is_value || is_raster(field) || !field.data_type().is_binary() {
+        return Ok(());
     }
-    Ok(())
+    Err(declaration.planning_error(format!(
+        "{} is not a raster tile, or has lost its CRS in a cast, a list or a struct",
+        field.name()
+    )))
 }

@@ -29,25 +29,68 @@ async fn a_zone_in_another_crs_is_refused_with_the_transform_that_mends_it() {
     }
 }
 
+/// Queries that give a column `r` of the tiles `a` and `b`, or of one of them.
+const PASSAGES: [&str; 13] = [
+    "SELECT CASE WHEN RS_Width(a) > 1 THEN a ELSE b END AS r FROM t",
+    "SELECT coalesce(RS_Clip(a, 'POLYGON EMPTY'), b) AS r FROM t",
+    "SELECT nullif(a, RS_Clip(b, 'POLYGON EMPTY')) AS r FROM t",
+    "SELECT nvl2(1, a, b) AS r FROM t",
+    "SELECT greatest(a, b) AS r FROM t",
+    "SELECT least(max(a), min(b)) AS r FROM t",
+    "SELECT coalesce(first_value(a), last_value(b)) AS r FROM t",
+    "SELECT coalesce(lag(a) OVER (), max(b) OVER ()) AS r FROM t",
+    "SELECT coalesce((SELECT max(a) FROM t), RS_Band(b, 1)) AS r FROM t",
+    "SELECT a AS r FROM t UNION SELECT b FROM t",
+    "SELECT NULL AS r UNION ALL SELECT max(a) FROM t UNION ALL SELECT b FROM t",
+    "SELECT a AS r FROM t UNION ALL BY NAME SELECT 1 AS n, b AS r FROM t",
+    "SELECT DISTINCT r FROM (SELECT min(a) AS r FROM t GROUP BY b UNION ALL SELECT b FROM t)",
+];
+
+fn srids(passage: &str, b: &str) -> String {
+    format!(
+        "WITH t AS (SELECT RS_Example() AS a, {b} AS b) \
+         SELECT DISTINCT RS_SRID(r), RS_Width(r) FROM ({passage}) WHERE r IS NOT NULL"
+    )
+}
+
 #[tokio::test]
-async fn a_raster_keeps_its_crs() {
+async fn a_raster_keeps_its_crs_and_meets_no_other() {
     let session = session();
-    for raster in [
-        "CASE WHEN RS_Width(rast) > 1 THEN rast END",
-        "coalesce(RS_Clip(rast, 'POLYGON EMPTY'), rast)",
-        "RS_Band(rast, 1)",
-    ] {
-        let sql =
-            format!("SELECT RS_SRID(r), RS_Width(r) FROM (SELECT {raster} AS r FROM {TILES})");
-        assert_eq!(query(&session, &sql).await, ["32631|3"], "{raster}");
+    for passage in PASSAGES {
+        let same = srids(passage, "RS_Example()");
+        assert_eq!(query(&session, &same).await, ["32631|3"], "{passage}");
+        let mixed = srids(passage, "as_raster(RS_Example(), 4326)");
+        let error = error_of(&session, &mixed).await;
+        assert!(error.contains("the CRSs differ"), "{passage}: {error}");
     }
-    let union = format!("SELECT rast FROM {TILES} UNION ALL SELECT RS_Example()");
-    assert_eq!(
-        query(&session, &format!("SELECT RS_SRID(rast) FROM ({union})")).await,
-        ["32631"; 2]
-    );
-    let mixed = format!("{union} UNION ALL SELECT as_raster(RS_Example(), 4326)");
-    assert!(error_of(&session, &mixed).await.contains("the CRSs differ"));
+}
+
+#[tokio::test]
+async fn a_raster_that_has_lost_its_crs_is_refused() {
+    let session = session();
+    for (passage, cause) in [
+        ("SELECT a::bytea AS r FROM t", "has lost its CRS"),
+        (
+            "SELECT unnest(array_agg(a)) AS r FROM t",
+            "has lost its CRS",
+        ),
+        ("SELECT [a, b][2] AS r FROM t", "has lost its CRS"),
+        (
+            "SELECT named_struct('x', a)['x'] AS r FROM t",
+            "has lost its CRS",
+        ),
+        (
+            "SELECT a AS r FROM t UNION ALL SELECT b::bytea FROM t",
+            "not rasters",
+        ),
+        (
+            "SELECT coalesce(a, RS_Footprint(b)) AS r FROM t",
+            "not rasters",
+        ),
+    ] {
+        let error = error_of(&session, &srids(passage, "RS_Example()")).await;
+        assert!(error.contains(cause), "{passage}: {error}");
+    }
 }
 
 #[tokio::test]
