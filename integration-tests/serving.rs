@@ -40,7 +40,12 @@ fn the_roles_work_together_as_separate_processes() {
     assert_eq!(read_only.rows(COUNT), ["10"]);
     read_only
         .run(&["ingest", "more", "points.geojson"])
-        .fails_with(&["does not offer"]);
+        .fails_with(&["does not offer", "--ingest"]);
+
+    let gone = catalog.url.clone();
+    drop(catalog);
+    lake.run(&["tables", "--catalog", &gone, "--retry-for", "300ms"])
+        .fails_with(&["trying the catalog again", "gave up"]);
 }
 
 #[test]

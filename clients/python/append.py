@@ -1,4 +1,7 @@
-"""Appends rows to a Quadlake table exactly once, over Arrow Flight. Needs pyarrow."""
+"""Appends rows to a Quadlake table exactly once, over Arrow Flight. Needs pyarrow.
+
+python append.py grpc://127.0.0.1:50051 [REQUEST_ID]
+"""
 
 import json
 import sys
@@ -39,6 +42,8 @@ def append(
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     address, request_id = sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else str(uuid.uuid4())
     rows = pa.table(
         {"name": ["Paris", "Lyon"], "geometry": ["POINT(2.35 48.85)", "POINT(4.83 45.76)"]}

@@ -147,3 +147,14 @@ def test_vacuum_reads_pages_and_passes_over_a_folders_marker(
     with proxy.faulty(listing):
         done = cluster.run("vacuum", "t")
     assert done.returncode == 0 and "t/stray" in done.stdout + done.stderr, done.stderr
+
+
+@ON_S3
+def test_a_command_says_once_that_it_waits_for_the_store(
+    cluster: Cluster, proxy: FaultProxy
+) -> None:
+    with proxy.faulty(lambda _: 503):
+        done = cluster.run("demo", "--retry-for", "500ms")
+    [warning] = [line for line in done.stderr.splitlines() if "may be repeated" in line]
+    assert f"127.0.0.1:{proxy.port}" in warning and "503" in warning
+    assert len(proxy.requests) > 1

@@ -1,7 +1,7 @@
 //! Clients of S3, Google Cloud Storage and Azure Blob Storage.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::MicrosoftAzureBuilder;
@@ -12,12 +12,13 @@ use object_store::client::{
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tracing::Instrument;
 use url::Url;
 
 use crate::retry::{FIRST_DELAY, LONGEST_DELAY};
-use crate::{Error, Outbound, Result, telemetry};
+use crate::{Error, Outbound, Result, describe_error, telemetry};
 
 /// Opens the store behind an `s3://`, `gs://` or `az://` URL, with the credentials in the usual
 /// environment variables, and gives the URL's path within it.
@@ -86,9 +87,32 @@ impl HttpService for Counted<HttpClient> {
             http.request.method = method.as_str(),
             url.path = request.uri().path(),
         );
+        let host = request.uri().authority().cloned();
         let response = self.0.execute(request).instrument(span).await;
         let status = response.as_ref().ok().map(|r| r.status().as_u16());
         telemetry::count_store_request(method.as_str(), status, began.elapsed().as_secs_f64());
+        let cause = match &response {
+            Err(error) => Some(describe_error(error)),
+            Ok(_) => (status.filter(|&code| code == 429 || code >= 500))
+                .map(|code| format!("the status is {code}")),
+        };
+        if let Some((host, cause)) = host.zip(cause)
+            && is_time_to_warn()
+        {
+            tracing::warn!(%host, cause, "a request for the object store failed, and may be repeated");
+        }
         response
     }
+}
+
+/// Repeats can go on for all of `--retry-for`, which must be neither silent nor a flood.
+fn is_time_to_warn() -> bool {
+    const PAUSE: Duration = Duration::from_secs(30);
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    let is_time = last.is_none_or(|last| last.elapsed() >= PAUSE);
+    if is_time {
+        *last = Some(Instant::now());
+    }
+    is_time
 }

@@ -94,7 +94,9 @@ impl From<Status> for Error {
             Code::PermissionDenied | Code::Unauthenticated => Self::PermissionDenied(message),
             Code::ResourceExhausted | Code::OutOfRange => Self::ResourceExhausted(message),
             Code::Unimplemented if message.is_empty() => {
-                Self::Unimplemented("the server does not offer this service".into())
+                let hint =
+                    "clients use `serve all` or `serve query`, which needs --ingest to write";
+                Self::Unimplemented(format!("the server does not offer this service: {hint}"))
             }
             Code::Unimplemented => Self::Unimplemented(message),
             Code::Cancelled | Code::DeadlineExceeded => Self::Cancelled(message),

@@ -104,6 +104,8 @@ pub(crate) fn unreachable(address: &str, cause: &dyn std::error::Error) -> Error
     // What each protocol makes of the other's first bytes.
     if cause.contains("frame with invalid size") || cause.contains("InvalidContentType") {
         cause.push_str(" (a server with TLS is grpc+tls://, and one without is grpc://)");
+    } else if cause.contains("UnknownIssuer") {
+        cause.push_str(" (name the server's authority with --tls-ca)");
     }
     Error::Unavailable(format!("cannot reach {address}: {cause}"))
 }

@@ -51,7 +51,7 @@ pub(crate) async fn send(
         .notify(|error, _| {
             telemetry::count_catalog_retry();
             if last_failure.replace(error.to_string()).is_none() {
-                tracing::info!(%error, "trying the catalog again");
+                tracing::warn!(%error, "trying the catalog again, for up to {patience:?}");
             }
         });
     let outcome = match is_read(head.uri.path()) {

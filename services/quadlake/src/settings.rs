@@ -10,6 +10,8 @@ use quadlake_rpc::Location;
 
 use crate::security::ClientFlags;
 
+pub const DEFAULT_WAREHOUSE: &str = "quadlake-data";
+
 /// The default catalog's file, inside the warehouse.
 const CATALOG_FILE: &str = "catalog.sqlite";
 
@@ -22,7 +24,7 @@ pub struct Settings {
         global = true,
         env = "QUADLAKE_WAREHOUSE",
         value_name = "DIR|URL",
-        default_value = "quadlake-data"
+        default_value = DEFAULT_WAREHOUSE
     )]
     pub warehouse: Location,
 

@@ -15,15 +15,20 @@ use crate::settings::Settings;
 #[derive(Subcommand)]
 pub enum Upkeep {
     /// List the kept versions of a table, even a dropped one
-    History { table: String },
+    History {
+        /// The table's name
+        table: String,
+    },
     /// Make a table, even a dropped one, what it was at an earlier snapshot
     Restore {
+        /// The table's name
         table: String,
         /// As `quadlake history` lists it
         snapshot: u64,
     },
     /// List the files of a table, for other programs to read
     Files {
+        /// The table's name
         table: String,
         /// As `quadlake history` lists it [default: the latest]
         #[arg(long, value_name = "N")]
@@ -31,6 +36,7 @@ pub enum Upkeep {
     },
     /// Sort a table's small and overlapping files together
     Compact {
+        /// The table's name
         table: String,
         /// Rewrite every file, however little that gains
         #[arg(long)]
@@ -38,7 +44,7 @@ pub enum Upkeep {
     },
     /// Delete the files of expired versions and of writes that failed
     Vacuum {
-        /// [default: all tables]
+        /// The table's name [default: all tables]
         table: Option<String>,
         /// How long a version is kept after the next one came, such as 30d or 36h [default: 7d]
         #[arg(long, value_name = "TIME", value_parser = parse_milliseconds)]

@@ -97,6 +97,8 @@ impl Canvas {
             outline_width,
             dot_size,
         } = paint;
+        // A dot of a pixel or two looks the same as a square, which is far quicker to fill.
+        let cap = if dot_size < 2.0 { "square" } else { "round" };
         let styles = [
             format!(
                 r#"fill="{colour}" fill-opacity="{opacity}" stroke="{outline}" stroke-width="{}""#,
@@ -107,7 +109,7 @@ impl Canvas {
                 1.2 * STEPS
             ),
             format!(
-                r#"fill="none" stroke="{colour}" stroke-width="{}""#,
+                r#"fill="none" stroke="{colour}" stroke-linecap="{cap}" stroke-width="{}""#,
                 dot_size * STEPS
             ),
         ];

@@ -62,7 +62,9 @@ pub(super) async fn insert(insert: Insert, tables: &Tables, is_large: bool) -> R
 pub(super) async fn update(update: Update, tables: &Tables, is_large: bool) -> Result<Request> {
     let is_limited = update.limit.is_some() || !update.order_by.is_empty();
     if is_limited || update.returning.is_some() || update.output.is_some() || update.or.is_some() {
-        return Err(unsupported("an UPDATE with more than SET, FROM and WHERE"));
+        return Err(unsupported(
+            "an UPDATE with RETURNING, ORDER BY, LIMIT or OR",
+        ));
     }
     let target = Target::find(update.table, tables).await?;
     let schema = client_schema(&target.table.schema());
@@ -100,7 +102,7 @@ pub(super) async fn delete(delete: Delete, tables: &Tables, is_large: bool) -> R
     let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) = delete.from;
     let (Ok([from]), false) = (<[_; 1]>::try_from(from), has_extras) else {
         return Err(unsupported(
-            "a DELETE with more than one table, USING and WHERE",
+            "a DELETE from several tables, or with RETURNING, ORDER BY or LIMIT,",
         ));
     };
     let (target, using) = (

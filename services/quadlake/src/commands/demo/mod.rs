@@ -13,7 +13,7 @@ use super::{ingest, sql};
 use crate::flight_sql::Rows;
 use crate::output::Progress;
 use crate::services::Connection;
-use crate::settings::Settings;
+use crate::settings::{DEFAULT_WAREHOUSE, Settings};
 
 /// Small, so that a data set of this size has something to skip.
 const ROW_GROUP_ROWS: u64 = 4096;
@@ -46,13 +46,20 @@ pub async fn run(settings: &Settings) -> Result<()> {
     writeln!(stdout(), "\n3. Join the places to their districts.\n")?;
     show(&service, JOIN).await?;
 
-    let place = settings
-        .server
-        .clone()
-        .unwrap_or_else(|| settings.warehouse.to_string());
+    let place = match &settings.server {
+        Some(server) => format!("on the server {server}"),
+        None => format!("in {}", settings.warehouse),
+    };
+    let is_default =
+        settings.server.is_none() && settings.warehouse.to_string() == DEFAULT_WAREHOUSE;
+    let flags = if is_default {
+        ""
+    } else {
+        ", with the same flags"
+    };
     Ok(writeln!(
         stdout(),
-        "\nThe tables are plain GeoParquet, and stay in {place}. Next, try:\n\n  \
+        "\nThe tables are plain GeoParquet, and stay {place}. Next, try{flags}:\n\n  \
          quadlake describe demo_places\n  \
          quadlake sql \"SELECT * FROM demo_places LIMIT 5\"\n  \
          quadlake ingest my_table my_file.geojson"

@@ -3,7 +3,7 @@
 mod chart;
 mod sample;
 
-use std::io::{Write, stdout};
+use std::io::{Write, stderr, stdout};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -132,7 +132,13 @@ impl Encodings {
             output.file.write_all(report.as_bytes())?;
             output.commit()
         };
-        save().with_context(|| format!("cannot write {}", path.display()))
+        save().with_context(|| format!("cannot write {}", path.display()))?;
+        let columns = count(all.len() as u64, "column");
+        Ok(writeln!(
+            stderr(),
+            "Wrote the report on {columns} to {}.",
+            path.display()
+        )?)
     }
 }
 
