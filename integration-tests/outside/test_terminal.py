@@ -52,6 +52,7 @@ def test_the_prompt_completes_cancels_and_remembers(places: Any, tmp_path: Path)
             if first_visit:
                 terminal.type("SELECT count(*) FROM generate_series(1, 99999999999);\r", "Running")
                 terminal.type("\x03", "Cancelled.", ready)
+                terminal.type("\\dt\r", "SHOW TABLES", ready)
                 terminal.type("SELECT nonsense;\r", "error:", ready)
                 terminal.type("SELECT sum(hei\t + st_npo\t(", "height", "ST_NPoints")
                 terminal.type("geometry))\rFROM pla\t;\r", "80200", "Time: ", ready)

@@ -28,6 +28,8 @@ const HISTORY_LEN: usize = 10_000;
 const KEYWORDS: &str = "AND BETWEEN CASE DESCRIBE DISTINCT EXISTS EXPLAIN ANALYZE FROM GROUP \
                         HAVING JOIN LEFT LIMIT NULL ORDER SELECT SHOW TABLES UNION WHERE WITH";
 const WAYS_OUT: [&str; 3] = ["\\q", "exit", "quit"];
+const HELP: &str = "End a statement with a semicolon. SHOW TABLES; and DESCRIBE name; say what there is.\n\
+                    Tab completes, Ctrl-C cancels, Ctrl-D leaves.";
 
 /// Reads statements and gives each to `run`, until Ctrl-D. Ctrl-C stops only the statement.
 pub async fn converse(
@@ -47,14 +49,16 @@ pub async fn converse(
         .iter()
         .for_each(|path| drop(editor.load_history(path)));
     editor.set_helper(Some(Words::load(&service).await));
-    writeln!(
-        stderr(),
-        "End a statement with a semicolon. Tab completes, Ctrl-C cancels, Ctrl-D leaves."
-    )?;
+    writeln!(stderr(), "{HELP}")?;
     loop {
         let script = match tokio::task::block_in_place(|| editor.readline("quadlake> ")) {
-            Ok(line) if !is_way_out(&line) => line,
-            Ok(_) | Err(ReadlineError::Eof) => return Ok(()),
+            Ok(line) if is_way_out(&line) => return Ok(()),
+            Ok(line) if wants_help(&line) => {
+                writeln!(stderr(), "{HELP}")?;
+                continue;
+            }
+            Ok(line) => line,
+            Err(ReadlineError::Eof) => return Ok(()),
             Err(ReadlineError::Interrupted) => continue,
             Err(error) => return Err(error.into()),
         };
@@ -93,6 +97,12 @@ pub async fn converse(
 
 fn is_way_out(line: &str) -> bool {
     WAYS_OUT.contains(&line.trim().trim_end_matches(';'))
+}
+
+/// Also one of psql's commands, such as `\dt`, after which no semicolon would come.
+fn wants_help(line: &str) -> bool {
+    let line = line.trim().trim_end_matches(';');
+    line.starts_with('\\') || line.eq_ignore_ascii_case("help")
 }
 
 /// What Tab can complete: keywords, functions, tables and columns.
@@ -156,8 +166,9 @@ impl Completer for Words {
 
 impl Validator for Words {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        let input = context.input();
         Ok(
-            match is_way_out(context.input()) || statements::is_finished(context.input()) {
+            match is_way_out(input) || wants_help(input) || statements::is_finished(input) {
                 true => ValidationResult::Valid(None),
                 false => ValidationResult::Incomplete,
             },
