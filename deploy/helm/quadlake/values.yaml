@@ -6,6 +6,7 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # Such as [{name: my-registry}].
   pullSecrets: []
 
 # Required: an s3://, gs:// or az:// URL.
@@ -41,11 +42,14 @@ otlpEndpoint: ""
 env: {}
 podAnnotations: {}
 podLabels: {}
-# The scratch disk of each pod, for sorts and joins that spill.
+# The scratch disk of each pod, for sorts and joins that spill. The scheduler sets none of it
+# aside unless a role requests ephemeral-storage. The files of a load have no name, and so escape a
+# kubelet that measures folders without project quotas.
 spillSize: 20Gi
 
 # Each role also takes env, nodeSelector, tolerations and affinity. Query nodes and workers plan
-# for 60% of their memory limit, and the ingest service's sorts for a third.
+# for 60% of their memory limit, and the ingest service's sorts for a third. A pod starts threads
+# for its CPU limit, or with none for all cores of its node.
 catalog:
   replicas: 2
   resources:
@@ -85,7 +89,8 @@ worker:
 
 networkPolicy:
   enabled: true
-  # Who may reach the query nodes, as NetworkPolicy peers. The default is this namespace.
+  # Who may reach the query nodes, as NetworkPolicy peers. The default is this namespace:
+  # for a LoadBalancer, add an ipBlock.
   clients:
     - podSelector: {}
   # Who may reach every role, for /metrics.
