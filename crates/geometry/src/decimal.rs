@@ -1,11 +1,21 @@
 //! Reads the numbers of WKT and GeoJSON.
 
-const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+/// Any 19 digits fit in 64 bits.
+const MAX_DIGITS: usize = 19;
+
+const POWERS_OF_TEN: [u64; MAX_DIGITS + 1] = {
+    let (mut powers, mut index) = ([1; MAX_DIGITS + 1], 1);
+    while index <= MAX_DIGITS {
+        powers[index] = 10 * powers[index - 1];
+        index += 1;
+    }
+    powers
+};
 
 /// The number that `text` starts with, correctly rounded, and its length.
 #[inline]
 pub fn parse_prefix(text: &[u8]) -> Option<(f64, usize)> {
-    short_decimal(text).or_else(|| any_number(text))
+    plain_decimal(text).or_else(|| any_number(text))
 }
 
 #[inline(never)]
@@ -14,44 +24,68 @@ fn any_number(text: &[u8]) -> Option<(f64, usize)> {
     parsed.filter(|(_, length)| *length > 0)
 }
 
-/// Up to seven digits on each side of a point, with no branch on how many they are. Both the digits
-/// and the power of ten are then exact as floats, so their quotient is correctly rounded.
+/// Up to eight digits, a point and more digits, with few branches on how many they are.
 #[inline]
-fn short_decimal(text: &[u8]) -> Option<(f64, usize)> {
+fn plain_decimal(text: &[u8]) -> Option<(f64, usize)> {
     let sign = usize::from(text.first() == Some(&b'-'));
-    let (whole, whole_digits, after) = digits(&text[sign..])?;
-    if after != b'.' {
+    let (mut all, whole_digits) = digits(&text[sign..])?;
+    let start = sign + whole_digits + 1;
+    if whole_digits == 0 || text.get(start - 1) != Some(&b'.') {
         return None;
     }
-    let start = sign + whole_digits + 1;
-    let (fraction, fraction_digits, after) = digits(&text[start..])?;
-    let scale = POWERS_OF_TEN[fraction_digits];
-    let value = (whole * scale + fraction).cast_signed() as f64 / scale.cast_signed() as f64;
+    let mut decimals = 0;
+    loop {
+        let (value, count) = digits(&text[start + decimals..])?;
+        decimals += count;
+        if whole_digits + decimals > MAX_DIGITS {
+            return None;
+        }
+        all = all * POWERS_OF_TEN[count] + value;
+        if count < 8 {
+            break;
+        }
+    }
+    if decimals == 0 || matches!(text[start + decimals], b'e' | b'E') {
+        return None;
+    }
+    let scale = POWERS_OF_TEN[decimals];
+    // The quotient of two floats that are exact is correctly rounded.
+    let value = match decimals < 8 && all < 1 << 53 {
+        true => all.cast_signed() as f64 / scale.cast_signed() as f64,
+        false => quotient(all, scale),
+    };
     let value = f64::from_bits(value.to_bits() | (sign as u64) << 63);
-    (!matches!(after, b'e' | b'E')).then_some((value, start + fraction_digits))
+    Some((value, start + decimals))
 }
 
-/// The value of one to seven digits, their number, and the byte after them.
+/// Correctly rounded: it has over 60 bits before it becomes a float, and the last of them says
+/// whether there is a remainder.
 #[inline]
-fn digits(text: &[u8]) -> Option<(u64, usize, u8)> {
+fn quotient(dividend: u64, divisor: u64) -> f64 {
+    let (up, down) = ((dividend | 1).leading_zeros(), divisor.leading_zeros());
+    let (dividend, divisor) = (
+        u128::from(dividend << up) << 62,
+        u128::from(divisor << down),
+    );
+    let whole = (dividend / divisor) as u64;
+    let bits = whole | u64::from(u128::from(whole) * divisor != dividend);
+    let power_of_two = f64::from_bits(u64::from(1023 + down - up - 62) << 52);
+    bits.cast_signed() as f64 * power_of_two
+}
+
+/// The value of the digits that start the next eight bytes, and their number.
+#[inline]
+fn digits(text: &[u8]) -> Option<(u64, usize)> {
     const EACH: u64 = u64::from_le_bytes([1; 8]);
-    let bytes = text.first_chunk::<8>()?;
-    let values = u64::from_le_bytes(*bytes) ^ (0x30 * EACH);
+    let values = u64::from_le_bytes(*text.first_chunk()?) ^ (0x30 * EACH);
     // A byte of over 9 gets its top bit set. Its carry spoils only the bytes after it.
     let others = (values.wrapping_add(0x76 * EACH) | values) & (0x80 * EACH);
-    let count = others.trailing_zeros() as usize / 8;
-    if !(1..8).contains(&count) {
-        return None;
-    }
+    let count = others.trailing_zeros() / 8;
     // Neighbours are joined into numbers of two, four and eight digits.
-    let ones = values << (64 - 8 * count);
+    let ones = values.unbounded_shl(64 - 8 * count);
     let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some((
-        fours.wrapping_mul(10_000 << 32 | 1) >> 32,
-        count,
-        bytes[count],
-    ))
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize))
 }
 
 #[cfg(test)]
@@ -65,12 +99,12 @@ mod tests {
     fn numbers_are_those_of_the_standard_library() {
         let mut rng = StdRng::seed_from_u64(1);
         for round in 0..100_000 {
-            let mut digits = || {
-                let length = rng.random_range(1..10);
+            let mut digits = |most| {
+                let length = rng.random_range(1..=most);
                 String::from_iter((0..length).map(|_| rng.random_range('0'..='9')))
             };
             let (sign, exponent) = (["", "-"][round % 2], ["", "", "", "e3", "E-2"][round % 5]);
-            let number = format!("{sign}{}.{}{exponent}", digits(), digits());
+            let number = format!("{sign}{}.{}{exponent}", digits(9), digits(20));
             let after = [
                 " 1234567",
                 "/1234567",
@@ -88,6 +122,25 @@ mod tests {
                 (expected, number.len()),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn quotients_round_to_even_and_see_their_remainder() {
+        let mut rng = StdRng::seed_from_u64(2);
+        for round in 0..100_000 {
+            // Floats of this size are an eighth apart, so these lie at or beside a midpoint.
+            let sixteenths = rng.random_range(1u64 << 53..16 * 10u64.pow(15) - 1) | 1;
+            let dividend = [
+                0,
+                1,
+                sixteenths * 625 - 1,
+                sixteenths * 625,
+                sixteenths * 625 + 1,
+            ];
+            let dividend = dividend[round % 5];
+            let expected: f64 = format!("{dividend}e-4").parse().unwrap();
+            assert_eq!(quotient(dividend, 10_000), expected, "{dividend}");
         }
     }
 }
