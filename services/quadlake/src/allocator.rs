@@ -13,12 +13,22 @@ unsafe extern "C" {
 }
 const PURGE_DELAY: c_int = 15;
 const KEEP_MILLISECONDS: c_long = 10_000;
+const NEVER: c_long = -1;
 
 /// Keeps freed memory for the next query. The kernel takes longer to clear a page than most
 /// operators take to fill it, and by default mimalloc gives pages back after a second.
 pub fn keep_freed_memory() {
-    // SAFETY: no other thread runs yet, and the option takes any number.
+    set_purge_delay(KEEP_MILLISECONDS);
+}
+
+/// For the end of the process, where mimalloc would give its pages back a few at a time.
+pub fn leave_memory_to_the_kernel() {
+    set_purge_delay(NEVER);
+}
+
+fn set_purge_delay(milliseconds: c_long) {
+    // SAFETY: the option takes any number, and may change while other threads allocate.
     unsafe {
-        mi_option_set(PURGE_DELAY, KEEP_MILLISECONDS);
+        mi_option_set(PURGE_DELAY, milliseconds);
     }
 }

@@ -113,6 +113,7 @@ fn run(matches: &ArgMatches) -> Result<()> {
         }
     }
     runtime.shutdown_timeout(CLEANUP_TIME);
+    allocator::leave_memory_to_the_kernel();
     result
 }
 
