@@ -18,6 +18,7 @@ use crate::{Error, ReadOptions, Result};
 /// Set in the metadata of a schema that was inferred from values, as GeoJSON's is.
 const INFERRED_KEY: &str = "quadlake:inferred";
 pub(crate) const PRIMARY_GEOMETRY_KEY: &str = "quadlake:primary_geometry";
+pub(crate) const FEATURE_ID_KEY: &str = "quadlake:feature_id";
 /// With a column's name after it, the key of its [`Making`] in a resolved schema.
 const MAKING_KEY: &str = "quadlake:making:";
 
@@ -127,6 +128,11 @@ pub fn resolve_schema(source: &Schema, options: &ReadOptions) -> Result<Schema> 
 /// The column that the source of a resolved schema names as its main geometry.
 pub fn primary_geometry(resolved: &Schema) -> Option<&str> {
     Some(resolved.metadata().get(PRIMARY_GEOMETRY_KEY)?)
+}
+
+/// The column that numbers the features in the source of a resolved schema.
+pub fn feature_id(resolved: &Schema) -> Option<&str> {
+    Some(resolved.metadata().get(FEATURE_ID_KEY)?)
 }
 
 /// The columns of a new table for input with this resolved schema.

@@ -1,85 +1,56 @@
-//! Features that wait for their order to be known: in memory as far as there is room, and the
-//! others in a temporary file.
+//! Features that wait in a temporary file for their order to be known.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 
-pub(super) struct Spool {
-    room: usize,
-    held: Vec<Vec<u8>>,
-    file: Option<File>,
-    file_len: u64,
-}
+use tempfile::SpooledTempFile;
 
-/// Where some bytes are.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Address {
-    /// Counts from 1, and is 0 for the file.
-    piece: u32,
-    pub len: u32,
-    offset: u64,
-}
+/// Skipping fewer bytes than this takes longer than reading them.
+const GAP_BYTES: u64 = 8 << 10;
 
-impl Address {
-    /// Of bytes that are yet to be added, counted from their start.
-    pub fn relative(offset: usize, len: usize) -> Self {
-        let (len, offset) = (len as u32, offset as u64);
-        Self {
-            piece: 0,
-            len,
-            offset,
-        }
-    }
-}
+pub(super) struct Spool(SpooledTempFile);
 
 impl Spool {
+    /// Up to `room` bytes need no file.
     pub fn new(room: usize) -> Self {
-        Self {
-            room,
-            held: Vec::new(),
-            file: None,
-            file_len: 0,
-        }
+        Self(SpooledTempFile::new(room))
     }
 
-    /// Gives what turns an address within the bytes into one in the spool.
-    pub fn add(&mut self, bytes: Vec<u8>) -> io::Result<impl Fn(Address) -> Address + use<>> {
-        let (mut piece, mut start) = (0, 0);
-        if let Some(left) = self.room.checked_sub(bytes.capacity()) {
-            self.held.push(bytes);
-            (self.room, piece) = (left, self.held.len() as u32);
-        } else {
-            let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-            self.file.insert(file).write_all(&bytes)?;
-            start = self.file_len;
-            self.file_len += bytes.len() as u64;
-        }
-        Ok(move |own: Address| Address {
-            piece,
-            len: own.len,
-            offset: start + own.offset,
-        })
+    /// Gives where the bytes start.
+    pub fn add(&mut self, bytes: &[u8]) -> io::Result<u64> {
+        let start = self.0.seek(SeekFrom::End(0))?;
+        self.0.write_all(bytes)?;
+        Ok(start)
     }
 
-    pub fn gather(&self, addresses: &[Address]) -> io::Result<Vec<u8>> {
-        let total = |some: &[Address]| some.iter().map(|own| own.len as usize).sum();
-        let mut out = Vec::with_capacity(total(addresses));
-        let are_adjacent = |a: &Address, b: &Address| {
-            a.piece == b.piece && a.offset + u64::from(a.len) == b.offset
-        };
-        for run in addresses.chunk_by(are_adjacent) {
-            let (Address { piece, offset, .. }, len, end) = (run[0], total(run), out.len());
-            match &self.file {
-                Some(file) if piece == 0 => {
-                    out.resize(end + len, 0);
-                    file.read_exact_at(&mut out[end..], offset)?;
-                }
-                _ => {
-                    out.extend_from_slice(&self.held[piece as usize - 1][offset as usize..][..len])
-                }
+    /// Fills `out` with these ranges, one after the other. It reads them in the order of the file.
+    pub fn gather(
+        &mut self,
+        ranges: impl Iterator<Item = Range<u64>>,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let (mut total, mut read) = (0, Vec::new());
+        let mut moves = Vec::from_iter(ranges.map(|from| {
+            let start = total;
+            total += (from.end - from.start) as usize;
+            (from, start)
+        }));
+        moves.sort_unstable_by_key(|(from, _)| from.start);
+        out.resize(total, 0);
+        // No read goes far past the end of a mebibyte, so that `read` stays in the processor's cache.
+        let runs = moves.chunk_by(|(a, _), (b, _)| {
+            b.start - a.end < GAP_BYTES && a.start >> 20 == b.start >> 20
+        });
+        for run in runs {
+            let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
+            read.resize((end - start) as usize, 0);
+            self.0.seek(SeekFrom::Start(start))?;
+            self.0.read_exact(&mut read)?;
+            for (from, to) in run {
+                let bytes = &read[(from.start - start) as usize..(from.end - start) as usize];
+                out[*to..][..bytes.len()].copy_from_slice(bytes);
             }
         }
-        Ok(out)
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -14,34 +15,48 @@ use flatgeobuf::{
 };
 use quadlake_geometry::Bbox;
 use quadlake_layout::{SortBy, WriteOptions};
+use rayon::slice::ParallelSliceMut;
 
-use super::spool::{Address, Spool};
+use super::spool::Spool;
 use super::{MAGIC, geometry, index, properties};
 use crate::output::cells::{Attribute, Cells, attributes, definition, geometries, main_crs};
 use crate::output::{Encoder, Extent, FileWriter};
-use crate::source::BATCH_BYTES;
-use crate::survey::survey;
 use crate::{Error, Result};
+
+/// The features are put in order a lot at a time. Few lots keep the reads of the spool long.
+const LOTS: u64 = 32;
+const LEAST_LOT_BYTES: u64 = 4 << 20;
+
+/// A spool of up to this size stays in memory.
+const SMALL_SPOOL_BYTES: usize = 32 << 20;
 
 pub(crate) struct FlatGeobufWriter {
     out: File,
     name: String,
     schema: SchemaRef,
     sorts: bool,
+    memory_limit: usize,
     spool: Spool,
-    features: Features,
+    /// Where each piece starts in the spool, and its features.
+    pieces: Vec<(u64, Vec<Place>)>,
+    extent: Extent,
 }
 
-#[derive(Default)]
-pub(crate) struct Features {
+/// The features of one batch.
+pub(crate) struct Piece {
+    bytes: Vec<u8>,
     places: Vec<Place>,
     extent: Extent,
 }
 
 struct Place {
     bbox: Bbox,
-    address: Address,
+    /// Of the feature's bytes, within its piece.
+    end: u64,
 }
+
+/// A feature's rank, its piece, and its position in that.
+type Turn = (u64, u32, u32);
 
 impl FlatGeobufWriter {
     pub fn new(out: File, name: &str, schema: SchemaRef, layout: &WriteOptions) -> Result<Self> {
@@ -53,13 +68,28 @@ impl FlatGeobufWriter {
             name: name.into(),
             schema,
             sorts: layout.sort_by != SortBy::None,
-            spool: Spool::new(layout.memory_limit / 2),
-            features: Features::default(),
+            memory_limit: layout.memory_limit,
+            spool: Spool::new(SMALL_SPOOL_BYTES.min(layout.memory_limit / 8)),
+            pieces: Vec::new(),
+            extent: Extent::default(),
         })
     }
 
-    fn header(&self, has_index: bool) -> Result<Vec<u8>> {
-        let Features { places, extent, .. } = &self.features;
+    fn order(&self) -> Vec<Turn> {
+        let count = self.pieces.iter().map(|(_, places)| places.len()).sum();
+        let mut order = Vec::with_capacity(count);
+        for (piece, (_, places)) in (0..).zip(&self.pieces) {
+            let ranks = places.iter().map(|place| self.extent.rank(&place.bbox));
+            order.extend((0..).zip(ranks).map(|(row, rank)| (rank, piece, row)));
+        }
+        if self.sorts {
+            order.par_sort_unstable();
+        }
+        order
+    }
+
+    fn header(&self, count: usize, has_index: bool) -> Result<Vec<u8>> {
+        let extent = &self.extent;
         if extent.dimensions.len() > 1 {
             let cause =
                 "in FlatGeobuf all geometries have Z and M alike; use ST_Force2D or another format";
@@ -99,7 +129,7 @@ impl FlatGeobufWriter {
             has_z: extent.dimensions.iter().any(|own| own.has_z()),
             has_m: extent.dimensions.iter().any(|own| own.has_m()),
             columns: Some(builder.create_vector(&columns)),
-            features_count: places.len() as u64,
+            features_count: count as u64,
             index_node_size: if has_index {
                 PackedRTree::DEFAULT_NODE_SIZE
             } else {
@@ -114,47 +144,58 @@ impl FlatGeobufWriter {
 }
 
 impl FileWriter for FlatGeobufWriter {
-    type Piece = (Vec<u8>, Features);
+    type Piece = Piece;
 
-    fn encoder(&self) -> Encoder<Self::Piece> {
-        Arc::new(|batch, _| encode(batch))
+    fn encoder(&self) -> Encoder<Piece> {
+        let sorts = self.sorts;
+        Arc::new(move |batch, _| encode(batch, sorts))
     }
 
-    fn append(&mut self, (bytes, added): Self::Piece) -> Result<()> {
-        let (all, locate) = (&mut self.features, self.spool.add(bytes)?);
-        let moved = |place: Place| Place {
-            address: locate(place.address),
-            ..place
-        };
-        all.places.extend(added.places.into_iter().map(moved));
-        all.extent.merge(added.extent);
+    fn append(&mut self, piece: Piece) -> Result<()> {
+        self.pieces
+            .push((self.spool.add(&piece.bytes)?, piece.places));
+        self.extent.merge(piece.extent);
         Ok(())
     }
 
     fn finish(mut self) -> Result<()> {
-        let Features { places, extent, .. } = &mut self.features;
-        if self.sorts {
-            extent.sort(places, |place| place.bbox);
-        }
-        let has_index = !extent.bbox.is_empty();
-        let mut out = BufWriter::with_capacity(1 << 20, &self.out);
-        out.write_all(&self.header(has_index)?)?;
+        let (order, has_index) = (self.order(), !self.extent.bbox.is_empty());
+        let mut out = BufWriter::with_capacity(256 << 10, &self.out);
+        out.write_all(&self.header(order.len(), has_index)?)?;
+        let locate = |&(_, piece, row): &Turn| -> (Bbox, Range<u64>) {
+            let ((start, places), row) = (&self.pieces[piece as usize], row as usize);
+            let before = places[..row].last().map_or(0, |place| place.end);
+            (places[row].bbox, start + before..start + places[row].end)
+        };
         if has_index {
-            let places = &self.features.places;
-            index::write(places, |place| (place.bbox, place.address.len), &mut out)?;
+            let describe = |turn: &Turn| {
+                let (bbox, bytes) = locate(turn);
+                (bbox, (bytes.end - bytes.start) as u32)
+            };
+            index::write(&order, describe, &mut out)?;
         }
-        let places = std::mem::take(&mut self.features.places);
-        let addresses = Vec::from_iter(places.into_iter().map(|place| place.address));
-        let mut bytes = 0;
-        let runs = addresses.split_inclusive(|address| {
-            bytes += address.len as usize;
-            let is_full = bytes >= BATCH_BYTES / 2;
-            bytes = if is_full { 0 } else { bytes };
-            is_full
-        });
-        let gather = |run: &[Address]| Ok(self.spool.gather(run)?);
-        survey(runs, gather, |bytes| Ok(out.write_all(&bytes)?))?;
-        Ok(out.flush()?)
+        let ends = self.pieces.iter().filter_map(|(_, places)| places.last());
+        let total: u64 = ends.map(|place| place.end).sum();
+        let lot_bytes = (total / LOTS)
+            .max(LEAST_LOT_BYTES)
+            .min(self.memory_limit as u64 / 8);
+        let mut ranges = order.iter().map(|turn| locate(turn).1);
+        let (mut ready, mut next) = (Vec::new(), Vec::new());
+        loop {
+            let mut bytes = 0;
+            let lot = std::iter::from_fn(|| {
+                let range = (bytes <= lot_bytes).then(|| ranges.next())??;
+                bytes += range.end - range.start;
+                Some(range)
+            });
+            let gather = || self.spool.gather(lot, &mut next);
+            let (gathered, written) = rayon::join(gather, || out.write_all(&ready));
+            gathered.and(written)?;
+            if next.is_empty() {
+                return Ok(out.flush()?);
+            }
+            std::mem::swap(&mut ready, &mut next);
+        }
     }
 }
 
@@ -169,34 +210,45 @@ fn column_type(field: &Field) -> ColumnType {
     }
 }
 
-/// The format has no empty geometry, so one is left out like a null.
-fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, Features)> {
+/// The format has no empty geometry, so one is left out like a null. Features that are to be sorted
+/// are sorted here already, so that those of one lot lie together in the spool.
+fn encode(batch: &RecordBatch, sorts: bool) -> Result<Piece> {
     let types: Vec<_> = attributes(batch.schema_ref())
         .map(|(_, field)| column_type(field))
         .collect();
     let columns = Cells::of_attributes(batch)?;
     let (mut builder, mut encoder) = (FlatBufferBuilder::new(), geometry::Encoder::default());
-    let (mut bytes, mut values, mut features) = (Vec::new(), Vec::new(), Features::default());
-    for (row, geometry) in geometries(batch)?.into_iter().enumerate() {
+    let (mut bytes, mut values, mut extent) = (Vec::new(), Vec::new(), Extent::default());
+    let mut geometries = geometries(batch)?;
+    let boxes = geometries.iter_mut().map(|geometry| {
+        geometry.take_if(|geometry| geometry.is_empty());
+        geometry.map_or(Bbox::EMPTY, |geometry| extent.add(&geometry))
+    });
+    let mut rows = Vec::from_iter(boxes.enumerate());
+    if sorts {
+        rows.sort_by_cached_key(|(_, bbox)| extent.rank(bbox));
+    }
+    let mut places = Vec::with_capacity(rows.len());
+    for (row, bbox) in rows {
         builder.reset();
         values.clear();
         for (column, (cells, &own)) in columns.iter().zip(&types).enumerate() {
             properties::write(column, own, cells.get(row), &mut values);
         }
-        let geometry = geometry.filter(|geometry| !geometry.is_empty());
         let feature = FeatureArgs {
-            geometry: geometry.map(|geometry| encoder.encode(&geometry, &mut builder)),
+            geometry: geometries[row].map(|geometry| encoder.encode(&geometry, &mut builder)),
             properties: (!values.is_empty()).then(|| builder.create_vector(&values)),
             columns: None,
         };
         let feature = Feature::create(&mut builder, &feature);
         builder.finish_size_prefixed(feature, None);
-        features.places.push(Place {
-            bbox: geometry.map_or(Bbox::EMPTY, |geometry| features.extent.add(&geometry)),
-            address: Address::relative(bytes.len(), builder.finished_data().len()),
-        });
         bytes.extend_from_slice(builder.finished_data());
+        let end = bytes.len() as u64;
+        places.push(Place { bbox, end });
     }
-    bytes.shrink_to_fit();
-    Ok((bytes, features))
+    Ok(Piece {
+        bytes,
+        places,
+        extent,
+    })
 }

@@ -3,6 +3,7 @@
 mod parts;
 mod read;
 mod rtree;
+mod table;
 mod write;
 
 pub(crate) use read::open;

@@ -12,7 +12,7 @@ use super::parts::{self, Part};
 use super::quoted;
 use crate::builder::{BatchBuilder, Value};
 use crate::layers::choose_layer;
-use crate::schema::crs_of;
+use crate::schema::{FEATURE_ID_KEY, crs_of};
 use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted, feature_schema};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
@@ -63,8 +63,16 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         .as_ref()
         .map(|(name, crs)| (name.as_str(), crs.clone()));
     let declared = Arc::new(feature_schema(fields, named));
+    let mut schema = resolve_schema(&declared, options)?;
+    let key = "SELECT name FROM pragma_table_xinfo(?) WHERE pk = 1";
+    if let Some(key) = database
+        .query_row(key, [&name], |row| row.get(0))
+        .optional()?
+    {
+        schema.metadata.insert(FEATURE_ID_KEY.into(), key);
+    }
     Ok(Arc::new(Layer {
-        schema: Arc::new(resolve_schema(&declared, options)?),
+        schema: Arc::new(schema),
         has_geometry: geometry.is_some(),
         file,
         declared,

@@ -3,23 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, BinaryArray, BinaryBuilder, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::array::{BinaryArray, BinaryBuilder, RecordBatch};
+use arrow::datatypes::Schema;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::wkb::{Dimensions, Kind};
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use quadlake_layout::WriteOptions;
+use rayon::slice::ParallelSliceMut;
 use rusqlite::{Connection, params};
 
 use super::quoted;
 use super::rtree::{self, Entry};
-use crate::builder::Value;
-use crate::output::cells::{
-    Attribute, Cells, attributes, definition, geometries, main_crs, main_geometry,
-};
+use super::table::Table;
+use crate::Result;
+use crate::output::cells::{Cells, definition, geometries, main_crs};
 use crate::output::{Encoder, Extent, FileWriter};
-use crate::source::free_name;
-use crate::{Error, Result};
 
 /// The id of a CRS that has no EPSG code.
 const CUSTOM_CRS: i32 = 100_000;
@@ -28,12 +26,7 @@ const UNKNOWN_CRS: (i32, &str) = (99_999, "Undefined SRS");
 
 pub(crate) struct GeoPackageWriter {
     database: Connection,
-    table: String,
-    /// The names of the columns.
-    id: String,
-    geometry: Option<String>,
-    attributes: Vec<String>,
-    insert: String,
+    table: Table,
     crs: i32,
     entries: Vec<Entry>,
     extent: Extent,
@@ -43,62 +36,22 @@ pub(crate) struct Features {
     first_row: u64,
     attributes: Vec<Cells>,
     blobs: BinaryArray,
-    entries: Vec<Entry>,
+    /// Of the rows that have one.
+    boxes: Vec<(usize, [f32; 4])>,
     extent: Extent,
 }
 
 impl GeoPackageWriter {
-    pub fn new(path: &Path, name: &str, schema: &Schema) -> Result<Self> {
+    pub fn new(path: &Path, name: &str, schema: &Schema, layout: &WriteOptions) -> Result<Self> {
         let database = Connection::open(std::path::absolute(path)?)?;
         database.execute_batch(include_str!("tables.sql"))?;
         add_crs(&database, Some(&Crs::WGS84))?;
         let crs = add_crs(&database, main_crs(schema)?.as_ref())?;
-        let is_reserved = ["gpkg", "sqlite_", "rtree_"]
-            .iter()
-            .any(|own| name.to_lowercase().starts_with(own));
-        let table = if is_reserved {
-            format!("layer_{name}")
-        } else {
-            name.into()
-        };
-
-        let is_taken = |name: &str| {
-            schema
-                .fields()
-                .iter()
-                .any(|own| own.name().eq_ignore_ascii_case(name))
-        };
-        let id = free_name("fid", is_taken);
-        let geometry = main_geometry(schema).map(|index| schema.field(index).name().clone());
-        let mut columns = vec![format!("{} INTEGER PRIMARY KEY NOT NULL", quoted(&id))];
-        columns.extend(
-            geometry
-                .iter()
-                .map(|name| format!("{} GEOMETRY", quoted(name))),
-        );
-        columns.extend(
-            attributes(schema)
-                .map(|(_, own)| format!("{} {}", quoted(own.name()), column_type(own))),
-        );
-        database.execute_batch(&format!(
-            "CREATE TABLE {} ({})",
-            quoted(&table),
-            columns.join(", ")
-        ))?;
-        let insert = format!(
-            "INSERT INTO {} VALUES ({})",
-            quoted(&table),
-            vec!["?"; columns.len()].join(", ")
-        );
+        let table = Table::new(name, schema, layout);
+        table.create(&database)?;
         Ok(Self {
-            attributes: attributes(schema)
-                .map(|(_, own)| own.name().clone())
-                .collect(),
             database,
             table,
-            id,
-            geometry,
-            insert,
             crs,
             entries: Vec::new(),
             extent: Extent::default(),
@@ -123,7 +76,7 @@ impl GeoPackageWriter {
         self.database.execute(
             "INSERT INTO gpkg_geometry_columns VALUES (?, ?, ?, ?, ?, ?)",
             params![
-                self.table,
+                self.table.name,
                 column,
                 kind,
                 self.crs,
@@ -135,7 +88,7 @@ impl GeoPackageWriter {
         self.database.pragma_update(None, "writable_schema", true)?;
         self.database.execute(
             "UPDATE sqlite_master SET sql = replace(sql, ?, ?) WHERE type = 'table' AND name = ?",
-            params![declared("GEOMETRY"), declared(&kind), self.table],
+            params![declared("GEOMETRY"), declared(&kind), self.table.name],
         )?;
         Ok(())
     }
@@ -150,29 +103,13 @@ impl FileWriter for GeoPackageWriter {
     }
 
     fn append(&mut self, features: Features) -> Result<()> {
-        let mut insert = self.database.prepare(&self.insert)?;
-        let first_attribute = 2 + self.geometry.iter().len();
-        for (row, index) in (0..features.blobs.len()).zip(features.first_row..) {
-            insert.raw_bind_parameter(1, index as i64 + 1)?;
-            if self.geometry.is_some() {
-                insert.raw_bind_parameter(
-                    2,
-                    features
-                        .blobs
-                        .is_valid(row)
-                        .then(|| features.blobs.value(row)),
-                )?;
-            }
-            for (column, cells) in features.attributes.iter().enumerate() {
-                let value = sqlite_value(cells.get(row));
-                let value = value
-                    .map_err(|error| error.in_row(index).in_column(&self.attributes[column]))?;
-                insert
-                    .raw_bind_parameter(first_attribute + column, ToSqlOutput::Borrowed(value))?;
-            }
-            insert.raw_execute()?;
-        }
-        self.entries.extend(features.entries);
+        let (cells, blobs) = (&features.attributes, features.blobs.iter());
+        let keys = (self.table).insert(&self.database, cells, blobs, features.first_row)?;
+        let boxes = features.boxes.into_iter();
+        (self.entries).extend(boxes.map(|(row, sides)| Entry {
+            id: keys[row],
+            sides,
+        }));
         self.extent.merge(features.extent);
         Ok(())
     }
@@ -186,7 +123,7 @@ impl FileWriter for GeoPackageWriter {
         } = self.extent.bbox;
         let [xmin, ymin, xmax, ymax] =
             [xmin, ymin, xmax, ymax].map(|side| side.is_finite().then_some(side));
-        let content = if self.geometry.is_some() {
+        let content = if self.table.geometry.is_some() {
             "features"
         } else {
             "attributes"
@@ -194,12 +131,18 @@ impl FileWriter for GeoPackageWriter {
         self.database.execute(
             "INSERT INTO gpkg_contents (table_name, identifier, data_type, min_x, min_y, max_x, max_y, srs_id)
              VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-            params![self.table, content, xmin, ymin, xmax, ymax, self.crs],
+            params![self.table.name, content, xmin, ymin, xmax, ymax, self.crs],
         )?;
-        if let Some(column) = &self.geometry {
+        if let Some(column) = &self.table.geometry {
             let mut entries = std::mem::take(&mut self.entries);
-            self.extent.sort(&mut entries, Entry::bbox);
-            rtree::create(&self.database, &self.table, column, &self.id, entries)?;
+            entries.par_sort_by_cached_key(|entry| self.extent.rank(&entry.bbox()));
+            rtree::create(
+                &self.database,
+                &self.table.name,
+                column,
+                &self.table.key(),
+                entries,
+            )?;
             self.register_geometry(column)?;
         }
         self.database.execute_batch("COMMIT")?;
@@ -231,43 +174,13 @@ fn add_crs(database: &Connection, crs: Option<&Crs>) -> Result<i32> {
     Ok(id)
 }
 
-fn column_type(field: &Field) -> &'static str {
-    match Attribute::of(field) {
-        Attribute::Date => "DATE",
-        Attribute::Timestamp => "DATETIME",
-        Attribute::Plain(DataType::Boolean) => "BOOLEAN",
-        Attribute::Plain(DataType::Int8 | DataType::UInt8 | DataType::Int16) => "SMALLINT",
-        Attribute::Plain(DataType::UInt16 | DataType::Int32) => "MEDIUMINT",
-        Attribute::Plain(DataType::Float32) => "FLOAT",
-        Attribute::Plain(DataType::Float64) => "REAL",
-        Attribute::Plain(DataType::Binary) => "BLOB",
-        Attribute::Plain(own) if own.is_integer() => "INTEGER",
-        _ => "TEXT",
-    }
-}
-
-fn sqlite_value(value: Value<'_>) -> Result<ValueRef<'_>> {
-    Ok(match value {
-        Value::Null => ValueRef::Null,
-        Value::Boolean(value) => ValueRef::Integer(value.into()),
-        Value::Integer(value) => ValueRef::Integer(value),
-        Value::Unsigned(value) => {
-            let too_large = |_| Error::Invalid(format!("{value} is too large for a GeoPackage"));
-            ValueRef::Integer(value.try_into().map_err(too_large)?)
-        }
-        Value::Float(value) => ValueRef::Real(value),
-        Value::Text(text) => ValueRef::Text(text),
-        Value::Bytes(bytes) => ValueRef::Blob(bytes),
-    })
-}
-
 fn encode(batch: &RecordBatch, first_row: u64, crs: i32) -> Result<Features> {
     const LITTLE_ENDIAN: u8 = 1;
     const HAS_BOX: u8 = 1 << 1;
     const IS_EMPTY: u8 = 1 << 4;
     let (mut blobs, mut blob) = (BinaryBuilder::new(), Vec::new());
-    let (mut entries, mut extent) = (Vec::new(), Extent::default());
-    for (geometry, row) in geometries(batch)?.into_iter().zip(first_row..) {
+    let (mut boxes, mut extent) = (Vec::new(), Extent::default());
+    for (row, geometry) in geometries(batch)?.into_iter().enumerate() {
         let Some(geometry) = geometry else {
             blobs.append_null();
             continue;
@@ -291,17 +204,14 @@ fn encode(batch: &RecordBatch, first_row: u64, crs: i32) -> Result<Features> {
         blob.extend_from_slice(geometry.bytes());
         blobs.append_value(&blob);
         if flags != IS_EMPTY {
-            entries.push(Entry {
-                id: row as i64 + 1,
-                sides: bbox.to_f32(),
-            });
+            boxes.push((row, bbox.to_f32()));
         }
     }
     Ok(Features {
         first_row,
         attributes: Cells::of_attributes(batch)?,
         blobs: blobs.finish(),
-        entries,
+        boxes,
         extent,
     })
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod messages;
+mod write;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,6 +17,7 @@ use arrow::ipc::root_as_message;
 use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use messages::Place;
+pub(crate) use write::ArrowWriter;
 
 pub(crate) struct ArrowFile {
     file: InputFile,

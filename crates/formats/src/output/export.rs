@@ -1,25 +1,25 @@
 //! Writes a stream of batches as a file, which appears whole or not at all.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use arrow::ipc::writer::{FileWriter as IpcFileWriter, StreamWriter};
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use quadlake_layout::{WriteError, WriteOptions, write_table};
+use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
+use super::file::syncing;
 use super::{OutputFile, OutputFormat, TextEncoder};
 use crate::dataset::cores;
 use crate::flatgeobuf::FlatGeobufWriter;
 use crate::geopackage::GeoPackageWriter;
-use crate::schema::geometry_type;
-use crate::types::{cast, plain_field, with_extension};
+use crate::ipc::ArrowWriter;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,8 @@ impl FileFormat {
 pub struct Export {
     pub path: PathBuf,
     pub format: FileFormat,
-    /// How GeoParquet is laid out. FlatGeobuf heeds its memory limit, and whether it sorts.
+    /// How GeoParquet is laid out. FlatGeobuf heeds its memory limit and whether it sorts, and
+    /// GeoPackage its key and whether it sorts.
     pub layout: WriteOptions,
 }
 
@@ -88,45 +89,47 @@ impl Export {
         let mut output = OutputFile::create(&self.path).map_err(in_file)?;
         let file = output.file.try_clone().map_err(in_file)?;
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let _behind = output.sync_behind();
-        let rows = match self.format {
-            FileFormat::GeoParquet => {
-                let folder = output.scratch_folder().map_err(in_file)?;
-                let store =
-                    LocalFileSystem::new_with_prefix(&folder).map_err(|e| in_file(e.into()))?;
-                let layout = WriteOptions {
-                    one_file: true,
-                    ..self.layout
-                };
-                let files =
-                    write_table(Arc::new(store), &"".into(), schema, batches, layout).await?;
-                output
-                    .take_content(&folder.path().join(files[0].path.as_ref()))
-                    .map_err(in_file)?;
-                files[0].rows
-            }
-            FileFormat::GeoPackage => {
-                let folder = output.scratch_folder().map_err(in_file)?;
-                let path = folder.path().join("new.gpkg");
-                let rows = run(GeoPackageWriter::new(&path, &name, &schema)?, batches).await?;
-                output.take_content(&path).map_err(in_file)?;
-                rows
-            }
-            FileFormat::FlatGeobuf => {
-                run(
-                    FlatGeobufWriter::new(file, &name, schema, &self.layout)?,
-                    batches,
-                )
-                .await?
-            }
-            FileFormat::ArrowFile | FileFormat::ArrowStream => {
-                let is_stream = self.format == FileFormat::ArrowStream;
-                run(ArrowWriter::new(file, &schema, is_stream)?, batches).await?
-            }
-            FileFormat::Text(format) => {
-                run(TextWriter::new(file, format, &schema)?, batches).await?
-            }
+        let needs_folder = matches!(self.format, FileFormat::GeoParquet | FileFormat::GeoPackage);
+        let scratch = needs_folder.then(|| output.scratch_folder());
+        let scratch = scratch.transpose().map_err(in_file)?;
+        let folder = scratch.as_ref().map_or(Path::new(""), TempDir::path);
+        let work = async {
+            let rows = match self.format {
+                FileFormat::GeoParquet => {
+                    let store = LocalFileSystem::new_with_prefix(folder);
+                    let store = Arc::new(store.map_err(|error| in_file(error.into()))?);
+                    let layout = WriteOptions {
+                        one_file: true,
+                        ..self.layout.clone()
+                    };
+                    let files = write_table(store, &"".into(), schema, batches, layout).await?;
+                    return Ok((files[0].rows, Some(folder.join(files[0].path.as_ref()))));
+                }
+                FileFormat::GeoPackage => {
+                    let path = folder.join("new.gpkg");
+                    let writer = GeoPackageWriter::new(&path, &name, &schema, &self.layout)?;
+                    return Ok((run(writer, batches).await?, Some(path)));
+                }
+                FileFormat::FlatGeobuf => {
+                    let writer = FlatGeobufWriter::new(file, &name, schema, &self.layout)?;
+                    run(writer, batches).await?
+                }
+                FileFormat::ArrowFile | FileFormat::ArrowStream => {
+                    let is_stream = self.format == FileFormat::ArrowStream;
+                    run(ArrowWriter::new(file, &schema, is_stream)?, batches).await?
+                }
+                FileFormat::Text(format) => {
+                    run(TextWriter::new(file, format, &schema)?, batches).await?
+                }
+            };
+            Ok::<_, E>((rows, None))
         };
+        let growing = (output.temporary_path()).map(|own| if needs_folder { folder } else { own });
+        let (rows, made) = syncing(growing, work).await.map_err(in_file)??;
+        if let Some(path) = made {
+            output.take_content(&path).map_err(in_file)?;
+        }
+        drop(scratch);
         output.commit().map_err(in_file)?;
         Ok(rows)
     }
@@ -180,70 +183,5 @@ impl FileWriter for TextWriter {
 
     fn finish(mut self) -> Result<()> {
         Ok(self.0.write_all(self.1.end())?)
-    }
-}
-
-enum ArrowWriter {
-    File(IpcFileWriter<BufWriter<File>>, SchemaRef),
-    Stream(StreamWriter<BufWriter<File>>, SchemaRef),
-}
-
-impl ArrowWriter {
-    /// In the types and with the PROJJSON that every reader of GeoArrow knows.
-    fn new(file: File, schema: &Schema, is_stream: bool) -> Result<Self> {
-        let fields = schema.fields().iter().map(|field| {
-            let Some(geometry) = geometry_type(field)? else {
-                return Ok(plain_field(field));
-            };
-            let mut details = serde_json::json!({});
-            if let Some(crs) = &geometry.crs {
-                details["crs"] = crs.to_projjson();
-            }
-            if geometry.edges != Default::default() {
-                details["edges"] = geometry.edges.name().into();
-            }
-            Ok(with_extension(
-                plain_field(field),
-                "geoarrow.wkb",
-                details.to_string(),
-            ))
-        });
-        let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
-        Ok(match is_stream {
-            true => Self::Stream(StreamWriter::try_new_buffered(file, &schema)?, schema),
-            false => Self::File(IpcFileWriter::try_new_buffered(file, &schema)?, schema),
-        })
-    }
-}
-
-impl FileWriter for ArrowWriter {
-    type Piece = RecordBatch;
-
-    fn encoder(&self) -> Encoder<RecordBatch> {
-        let (Self::File(_, schema) | Self::Stream(_, schema)) = self;
-        let schema = schema.clone();
-        Arc::new(move |batch, _| {
-            let columns = batch.columns().iter().zip(schema.fields());
-            let columns = columns.map(|(column, field)| cast(column, field.data_type()));
-            Ok(RecordBatch::try_new(
-                schema.clone(),
-                columns.collect::<Result<_>>()?,
-            )?)
-        })
-    }
-
-    fn append(&mut self, batch: RecordBatch) -> Result<()> {
-        match self {
-            Self::File(writer, _) => Ok(writer.write(&batch)?),
-            Self::Stream(writer, _) => Ok(writer.write(&batch)?),
-        }
-    }
-
-    fn finish(self) -> Result<()> {
-        let mut out = match self {
-            Self::File(writer, _) => writer.into_inner()?,
-            Self::Stream(writer, _) => writer.into_inner()?,
-        };
-        Ok(out.flush()?)
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use quadlake_geometry::Bbox;
 use quadlake_geometry::curve::hilbert;
 use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
-use rayon::slice::ParallelSliceMut;
 
 #[derive(Default)]
 pub(crate) struct Extent {
@@ -38,20 +37,16 @@ impl Extent {
             .filter(|_| self.kinds.len() == 1)
     }
 
-    /// Orders items along a Hilbert curve, with those that have no box last.
-    pub fn sort<T: Send>(&self, items: &mut [T], bbox: impl Fn(&T) -> Bbox + Sync) {
-        let cell =
-            |value: f64, low: f64, span: f64| ((value - low) / span * f64::from(u32::MAX)) as u32;
-        let Self { bbox: all, .. } = self;
-        items.par_sort_by_cached_key(|item| match bbox(item) {
-            own if own.is_empty() => u64::MAX,
-            own => {
-                let centre = own.centre();
-                hilbert(
-                    cell(centre.x, all.xmin, all.width()),
-                    cell(centre.y, all.ymin, all.height()),
-                )
-            }
-        });
+    /// A box's place along a Hilbert curve through the extent. Empty ones come last.
+    pub fn rank(&self, bbox: &Bbox) -> u64 {
+        if bbox.is_empty() {
+            return u64::MAX;
+        }
+        let cell = |offset: f64, span: f64| (offset / span * f64::from(u32::MAX)) as u32;
+        let (centre, all) = (bbox.centre(), &self.bbox);
+        hilbert(
+            cell(centre.x - all.xmin, all.width()),
+            cell(centre.y - all.ymin, all.height()),
+        )
     }
 }

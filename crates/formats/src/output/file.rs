@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::{TempDir, TempPath};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 const SYNC_PAUSE: Duration = Duration::from_millis(50);
 
@@ -46,26 +47,14 @@ impl OutputFile {
         })
     }
 
-    /// Sends what is written on to the disk, until the guard is dropped, so that little is left to
-    /// wait for at the end.
-    pub(super) fn sync_behind(&self) -> Option<AbortOnDropHandle<()>> {
-        // The kernel reports a failed write once to each opening of a file, and `commit` must hear.
-        let file = Arc::new(File::open(&self.rename.as_ref()?.0).ok()?);
-        Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(SYNC_PAUSE).await;
-                let file = file.clone();
-                let _ = tokio::task::spawn_blocking(move || file.sync_data()).await;
-            }
-        })))
+    /// Where the file is until it is committed.
+    pub(super) fn temporary_path(&self) -> Option<&Path> {
+        self.rename.as_ref().map(|(temporary, _)| &**temporary)
     }
 
     /// A folder on the same disk, for a writer that needs a path of its own.
     pub(super) fn scratch_folder(&self) -> io::Result<TempDir> {
-        let beside = self
-            .rename
-            .as_ref()
-            .and_then(|(temporary, _)| temporary.parent());
+        let beside = self.temporary_path().and_then(Path::parent);
         let folder = beside.map_or_else(std::env::temp_dir, Path::to_owned);
         tempfile::Builder::new()
             .prefix(".quadlake-")
@@ -90,4 +79,38 @@ impl OutputFile {
         }
         Ok(())
     }
+}
+
+/// Sends a file, or the files of a folder, on to the disk while `work` writes them, so that little
+/// is left to wait for at the end.
+pub(super) async fn syncing<T>(
+    path: Option<&Path>,
+    work: impl Future<Output = T>,
+) -> io::Result<T> {
+    let (running, mut done) = oneshot::channel::<()>();
+    let work = async {
+        let _running = running;
+        work.await
+    };
+    // A sync is never abandoned: the kernel may report a failed write only once.
+    let behind = async {
+        while let Some(path) = path.map(Path::to_owned)
+            && timeout(SYNC_PAUSE, &mut done).await.is_err()
+        {
+            spawn_blocking(|| sync_files(path)).await??;
+        }
+        io::Result::Ok(())
+    };
+    let (outcome, synced) = futures::join!(work, behind);
+    synced.map(|()| outcome)
+}
+
+fn sync_files(path: PathBuf) -> io::Result<()> {
+    let paths = match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => vec![path],
+    };
+    // One that cannot be opened has just been renamed.
+    let mut files = paths.iter().flat_map(File::open);
+    files.try_for_each(|file| file.sync_data())
 }

@@ -1,6 +1,6 @@
 use arrow::array::RecordBatch;
-use quadlake_formats::{Error, Export, FileFormat, ReadOptions};
-use quadlake_layout::WriteOptions;
+use quadlake_formats::{Access, Dataset, Error, Export, FileFormat, ReadOptions, feature_id};
+use quadlake_layout::{SortBy, WriteOptions};
 use rusqlite::Connection;
 
 use crate::support::*;
@@ -35,6 +35,11 @@ async fn every_format_reads_back_the_same() {
                 "{extension}"
             );
         }
+        let again = export(&folder, &format!("b.{extension}"), &batch).await;
+        let again = read(&again.unwrap(), &options(&[], Some("4326"))).await;
+        let again = again.unwrap();
+        assert_eq!(columns(&again), columns(&batch), "{extension}");
+        assert_eq!(again.columns(), batch.columns(), "{extension}");
         if !extension.contains("json") {
             assert!(
                 columns(&batch).ends_with(&columns(&original)),
@@ -178,6 +183,54 @@ async fn flatgeobuf_is_the_same_however_little_memory_it_has() {
         files.push(std::fs::read(folder.path("a.fgb")).unwrap());
     }
     assert!(files[0] == files[1] && files[1] == files[2]);
+}
+
+#[tokio::test]
+async fn a_column_is_the_key_of_a_geopackage_unless_its_values_forbid_it() {
+    let (sorted, as_given) = (SortBy::FirstGeometry, SortBy::None);
+    for (name, values, sort_by, expected_key) in [
+        ("fid", ["0", "5", "9"], &as_given, "fid"),
+        ("FID", ["9", "0", "5"], &sorted, "FID"),
+        ("OBJECTID", ["1", "2", "3"], &sorted, "OBJECTID"),
+        ("fid", ["9", "0", "5"], &as_given, "fid_2"),
+        ("fid", ["5", "9", "5"], &sorted, "fid_2"),
+        ("fid", ["5", "NULL", "9"], &sorted, "fid_2"),
+        ("fid", ["-1", "5", "9"], &sorted, "fid_2"),
+        ("fid", ["a", "b", "c"], &sorted, "fid_2"),
+    ] {
+        let rows = (0..).zip(values).map(|(x, id)| format!("{id},{x},0\n"));
+        let text = format!("{name},lon,lat\n{}", String::from_iter(rows));
+        let (folder, original) = (Folder::new(), read_content("a.csv", text).await.unwrap());
+        let path = folder.path("a.gpkg");
+        let export = Export {
+            format: FileFormat::GeoPackage,
+            path: path.clone().into(),
+            layout: WriteOptions {
+                key: (name == "OBJECTID").then(|| name.into()),
+                sort_by: sort_by.clone(),
+                ..WriteOptions::default()
+            },
+        };
+        let batches = futures::stream::iter([Ok::<_, Error>(original.clone())]);
+        export.write(original.schema(), batches).await.unwrap();
+
+        let files = find(&path, &Access::Anywhere).await.unwrap();
+        let dataset = Dataset::open(files, &ReadOptions::default()).await.unwrap();
+        assert_eq!(feature_id(dataset.schema()), Some(expected_key));
+        let batch = read(&path, &ReadOptions::default()).await.unwrap();
+        assert_eq!(batch.num_columns(), 4 + usize::from(expected_key != name));
+        let mut found = Vec::from_iter(cells(&batch, "lon").into_iter().zip(cells(&batch, name)));
+        if *sort_by == sorted {
+            found.sort();
+        }
+        assert!(found.iter().map(|(_, id)| id).eq(values), "{found:?}");
+        let indexed =
+            "SELECT count(*) FROM a JOIN rtree_a_geometry r ON r.id = a._rowid_ AND minx = lon";
+        let indexed = Connection::open(&path)
+            .unwrap()
+            .query_row(indexed, [], |row| row.get(0));
+        assert_eq!(indexed, Ok(3));
+    }
 }
 
 #[tokio::test]

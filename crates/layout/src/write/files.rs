@@ -138,7 +138,7 @@ impl FileSink {
         self.runtime.block_on(file.upload_encoded())?;
         self.closed.push(summary);
         // The folders of the prefix may be new, and a file is only as durable as the way to it.
-        let folders = self.prefix.parts().count() + 1;
+        let folders = (!self.one_file).then(|| self.prefix.parts().count() + 1);
         let completion = self
             .open
             .take()
@@ -248,8 +248,12 @@ impl OpenFile {
         })
     }
 
-    async fn complete(mut self, store: Arc<dyn ObjectStore>, folders: usize) -> Result<()> {
+    /// Syncs the file and this many of the folders above it, if any.
+    async fn complete(mut self, store: Arc<dyn ObjectStore>, folders: Option<usize>) -> Result<()> {
         self.upload.shutdown().await?;
+        let Some(folders) = folders else {
+            return Ok(());
+        };
         // A remote store is durable once it has answered; the local one leaves that to the kernel.
         let first_byte = object_store::GetOptions::new().with_range(Some(0..1));
         let stored = store.get_opts(&self.path, first_byte).await?;

@@ -27,7 +27,8 @@ pub struct WriteOptions {
     pub native: bool,
     /// How pages are compressed.
     pub codec: Codec,
-    /// Whether all rows go into exactly one file, however many or few they are.
+    /// Whether all rows go into exactly one file, however many or few they are. The caller is to
+    /// give it its name and to sync it.
     pub one_file: bool,
     /// Told how far the write has come.
     pub progress: Option<ProgressCallback>,
