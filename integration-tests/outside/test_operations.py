@@ -67,6 +67,22 @@ def test_a_large_load_waits_for_a_place_and_a_small_one_does_not(cluster: Cluste
     assert server.sql("SELECT count(*) FROM first JOIN second USING (id)") == [(rows.num_rows,)]
 
 
+@pytest.mark.parametrize("limit", ["64MB", "256MB"])
+def test_uploads_past_the_memory_limit_do_not_wait_for_each_other(
+    cluster: Cluster, limit: str
+) -> None:
+    server, rows, names = cluster.serve("all", "--memory-limit", limit), grid_table(), "abc"
+    with server.flight() as client:
+        paths = map(flight.FlightDescriptor.for_path, names)
+        writers = [client.do_put(path, rows.schema)[0] for path in paths]
+        for writer in writers * 2:
+            writer.write_table(rows)
+        for writer in reversed(writers):
+            writer.close()
+    for name in names:
+        assert server.sql(f"SELECT count(*) FROM {name}") == [(2 * rows.num_rows,)]
+
+
 def test_a_broadcast_side_is_held_to_the_workers_limit(cluster: Cluster) -> None:
     (cluster.folder / "quadlake-data").mkdir()
     workers = ",".join(cluster.serve("worker", "--memory-limit", "64MB").url for _ in range(2))

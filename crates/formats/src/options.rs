@@ -1,5 +1,8 @@
 //! What the user says about the input.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use quadlake_geometry::crs::Crs;
 
 use crate::Rejects;
@@ -27,4 +30,26 @@ pub struct ReadOptions {
     pub raster_tolerance: Option<f64>,
     /// Where rows that cannot be read go. Without it, the first is an error.
     pub rejects: Option<Rejects>,
+    /// For the rows of the pass that finds GeoJSON's types. Those that fit are not read again.
+    pub room: Room,
+}
+
+/// Memory that the files of a load share. By default there is none.
+#[derive(Debug, Clone, Default)]
+pub struct Room(Arc<AtomicUsize>);
+
+impl Room {
+    /// For rows that a sort with this limit is going to hold anyway.
+    pub fn before_sort(memory_limit: usize) -> Self {
+        Self(Arc::new(AtomicUsize::new(memory_limit / 2)))
+    }
+
+    pub(crate) fn is_left(&self) -> bool {
+        self.0.load(Ordering::Relaxed) > 0
+    }
+
+    pub(crate) fn take(&self, bytes: usize) {
+        let less = |left: usize| left.saturating_sub(bytes);
+        self.0.update(Ordering::Relaxed, Ordering::Relaxed, less);
+    }
 }

@@ -14,7 +14,7 @@ use tonic_reflection::server::Builder as Reflection;
 use crate::auth::Tokens;
 use crate::follow::Followed;
 use crate::gate::Gate;
-use crate::network::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
+use crate::network::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, UPLOAD_WINDOW_BYTES};
 use crate::{Error, Result, ServerTls, TokenSources, describe_error, tls};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
@@ -71,7 +71,7 @@ impl Listener {
             socket,
             server: Server::builder()
                 .accept_http1(true)
-                .initial_stream_window_size(STREAM_WINDOW_BYTES)
+                .initial_stream_window_size(UPLOAD_WINDOW_BYTES)
                 .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
                 .max_frame_size(FRAME_BYTES),
             tokens,

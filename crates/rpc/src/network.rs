@@ -17,7 +17,9 @@ use crate::tls::Connector;
 use crate::{Caller, Error, Outbound, Result, describe_error, telemetry};
 
 /// How much of one stream may be in flight. HTTP/2's default of 64 KiB stalls record batches.
-pub(crate) const STREAM_WINDOW_BYTES: u32 = 8 << 20;
+const STREAM_WINDOW_BYTES: u32 = 8 << 20;
+/// The same towards a server, which holds this much for each upload that waits.
+pub(crate) const UPLOAD_WINDOW_BYTES: u32 = 2 << 20;
 /// Far above the stream window, so that streams nobody reads yet do not block the others.
 pub(crate) const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
 pub(crate) const FRAME_BYTES: u32 = 1 << 20;

@@ -1,13 +1,13 @@
 //! Loads a user's paths, whichever side of the channel has to read them.
 
 use futures::TryStreamExt;
-use quadlake_formats::{Rejects, find_files};
+use quadlake_formats::{Dataset, ReadOptions, Rejects, find_files};
 use quadlake_rpc::v1::{LoadOptions, LoadProgress, LoadSummary};
 use quadlake_rpc::{Error, IngestClient, Result, open_url};
 
 use crate::failure::Failure;
 use crate::input::Input;
-use crate::{Access, osm};
+use crate::{Access, osm, read_options};
 
 /// Where the ingest service runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +56,12 @@ pub async fn load_paths(
         let parts = osm::file_parts(files);
         return client.load_files(options, parts, progress).await;
     }
-    let input = Input::from_files(files, &options, rejects).await?;
+    let reading = ReadOptions {
+        rejects,
+        ..read_options(&options)?
+    };
+    let dataset = Dataset::open(files, &reading).await;
+    let input = Input::Files(dataset.map_err(Failure::from)?);
     // These have been applied.
     (options.crs, options.files) = (None, None);
     let (schema, total_rows) = (input.schema().clone(), input.rows());

@@ -37,7 +37,7 @@ pub fn read_options(options: &LoadOptions) -> Result<ReadOptions> {
         tile_size: files.tile_size.map(|side| side as usize),
         raster_tolerance: (options.max_errors.iter())
             .find_map(|(name, &bound)| name.eq_ignore_ascii_case(RASTER_COLUMN).then_some(bound)),
-        rejects: None,
+        ..ReadOptions::default()
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
-use quadlake_formats::{Conformer, Dataset, InputFile, Rejects, resolve_schema};
+use quadlake_formats::{Conformer, Dataset, resolve_schema};
 use quadlake_rpc::v1::{LoadOptions, LoadRequest};
 use tonic::Streaming;
 
@@ -27,16 +27,6 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    pub async fn from_files(
-        files: Vec<InputFile>,
-        options: &LoadOptions,
-        rejects: Option<Rejects>,
-    ) -> Result<Self> {
-        let mut options = read_options(options)?;
-        options.rejects = rejects;
-        Ok(Self::Files(Dataset::open(files, &options).await?))
-    }
-
     pub async fn from_client(
         requests: Streaming<LoadRequest>,
         options: &LoadOptions,

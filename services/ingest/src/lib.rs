@@ -22,6 +22,7 @@ mod service;
 mod settings;
 mod shares;
 mod snapshot;
+mod spool;
 mod summary;
 mod target;
 mod upload;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
-use quadlake_formats::find_files;
+use quadlake_formats::{Dataset, InputFile, Room, find_files};
 use quadlake_layout::ProgressCallback;
 use quadlake_rpc::v1::load_request::Step;
 use quadlake_rpc::v1::{
@@ -14,12 +14,12 @@ use quadlake_rpc::{Caller, Error, Right, open_url, validate_request_id, validate
 use tokio::sync::watch;
 use tonic::Streaming;
 
-use crate::IngestService;
 use crate::columns::complete;
 use crate::failure::{Failure, Result};
 use crate::input::{Batches, Input};
 use crate::target::{Target, existing_table};
 use crate::write::batch_bytes;
+use crate::{IngestService, read_options};
 
 /// An append or an upsert of up to this size shares a commit with those that arrive with it.
 const SMALL_BYTES: usize = 1 << 20;
@@ -132,7 +132,7 @@ impl IngestService {
         let find = async { Ok(find_files(&sources, &self.config.access, open_url).await?) };
         let files = client.waits_for(find).await?;
         if crate::osm::is_wanted(options, &files) {
-            let service = client.waits_for(self.admitted()).await?;
+            let service = client.waits_for(self.with_place()).await?;
             return Box::pin(service.load_osm(options, files, requests, &client)).await;
         }
         let existing = existing_table(&self.catalog, options).await?;
@@ -143,16 +143,16 @@ impl IngestService {
         }
         let input = client.waits_for(async {
             match sources.is_empty() {
-                true => Input::from_client(requests, options).await,
-                false => Input::from_files(files, options, None).await,
+                true => Ok((self.clone(), Input::from_client(requests, options).await?)),
+                false => self.open_files(files, options).await,
             }
         });
-        let input = input.await?;
+        let (service, input) = input.await?;
         let (target, read_as) = Target::new(options, existing.as_ref(), input.schema())?;
         let total_rows = input.rows();
         let batches = client.counting(input.read(&read_as, &target.whose())?, total_rows);
         if matches!(target.mode, CommitMode::Update | CommitMode::Delete) {
-            let service = client.waits_for(self.admitted()).await?;
+            let (service, batches) = client.waits_for(service.admitted_with(batches)).await?;
             return service
                 .change_rows(options, &target, batches, &client)
                 .await;
@@ -170,7 +170,7 @@ impl IngestService {
             return client.waits_for(shared).await;
         }
         let batches = stream::iter(first).map(Ok).chain(batches).boxed();
-        let service = client.waits_for(self.admitted()).await?;
+        let (service, batches) = client.waits_for(service.admitted_with(batches)).await?;
         let lease = self.lease(&target.name).await?;
         let outcome = async {
             let staged = service.stage(&lease, &target, batches, Some(client.callback()));
@@ -180,6 +180,21 @@ impl IngestService {
         };
         let outcome = outcome.await;
         lease.end(outcome).await
+    }
+
+    /// Large files take memory from their first read on, so their load is admitted before it.
+    async fn open_files(
+        &self,
+        files: Vec<InputFile>,
+        options: &LoadOptions,
+    ) -> Result<(Self, Input)> {
+        let mut reading = read_options(options)?;
+        let service = match files.iter().map(InputFile::len).sum::<u64>() > SMALL_BYTES as u64 {
+            true => self.admitted().await?,
+            false => self.clone(),
+        };
+        reading.room = Room::before_sort(service.memory_limit());
+        Ok((service, Input::Files(Dataset::open(files, &reading).await?)))
     }
 }
 

@@ -1,25 +1,19 @@
 //! Splits rows by the period of a time column.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::{cast, interleave_record_batch};
 use arrow::datatypes::{DataType, Int64Type, Schema, TimeUnit};
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use chrono::{DateTime, Datelike};
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use parking_lot::Mutex;
+use futures::stream::{BoxStream, TryStreamExt};
 use quadlake_formats::find_column;
 use quadlake_rpc::Error;
 use quadlake_rpc::v1::{Period, TableSettings};
 
 use crate::failure::{Failure, Result};
 use crate::input::Batches;
+use crate::spool::{Piece, Spool, replay};
 use crate::write::batch_bytes;
 
 /// Each period of a load is at least one file.
@@ -95,11 +89,7 @@ impl Periods {
         }
         let split =
             tokio::task::spawn_blocking(move || split.with(self, &pending, false)).await??;
-        let read = |piece: Piece| async { tokio::task::spawn_blocking(|| piece.read()).await? };
-        let periods = split.pieces.into_values();
-        Ok(periods
-            .map(|pieces| stream::iter(pieces).then(read).boxed())
-            .collect())
+        Ok(split.pieces.into_values().map(replay).collect())
     }
 }
 
@@ -107,12 +97,7 @@ impl Periods {
 struct Split {
     /// Rows with no time are a period of their own.
     pieces: BTreeMap<Option<i64>, Vec<Piece>>,
-    spill: Option<Arc<Mutex<File>>>,
-}
-
-enum Piece {
-    Held(RecordBatch),
-    Spilled(Arc<Mutex<File>>, Range<u64>),
+    spool: Spool,
 }
 
 impl Split {
@@ -129,7 +114,7 @@ impl Split {
         for (period, rows) in rows {
             let batch = interleave_record_batch(&batches, &rows)?;
             let piece = if spill {
-                self.spill(&batch)?
+                self.spool.spill(&batch)?
             } else {
                 Piece::Held(batch)
             };
@@ -141,38 +126,5 @@ impl Split {
             }
         }
         Ok(self)
-    }
-
-    fn spill(&mut self, batch: &RecordBatch) -> Result<Piece> {
-        let failed = |error| Failure::from(quadlake_layout::WriteError::Spill(error));
-        let shared = match &self.spill {
-            Some(file) => file,
-            None => (self.spill).insert(Arc::new(tempfile::tempfile().map_err(failed)?.into())),
-        };
-        let mut encoder = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-        encoder.write(batch)?;
-        let bytes = encoder.into_inner()?;
-        let mut file = shared.lock();
-        let start = file.stream_position()?;
-        file.write_all(&bytes).map_err(failed)?;
-        Ok(Piece::Spilled(
-            Arc::clone(shared),
-            start..start + bytes.len() as u64,
-        ))
-    }
-}
-
-impl Piece {
-    fn read(self) -> Result<RecordBatch> {
-        let (file, range) = match self {
-            Self::Held(batch) => return Ok(batch),
-            Self::Spilled(file, range) => (file, range),
-        };
-        let mut file = file.lock();
-        file.seek(SeekFrom::Start(range.start))?;
-        let mut reader =
-            StreamReader::try_new_buffered((&*file).take(range.end - range.start), None)?;
-        let lost = || Error::Internal("a temporary file has lost rows".into());
-        Ok(reader.next().ok_or_else(lost)??)
     }
 }

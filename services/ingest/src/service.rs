@@ -11,7 +11,7 @@ use quadlake_rpc::v1::ingest_server::{Ingest, IngestServer};
 use quadlake_rpc::v1::load_response::Event;
 use quadlake_rpc::v1::{self, LoadProgress, LoadRequest, LoadResponse};
 use quadlake_rpc::{CatalogClient, Error, MAX_MESSAGE_BYTES, Warehouse, in_current_call};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -46,7 +46,8 @@ pub struct IngestService {
     pub(crate) tables: Arc<Mutex<HashMap<String, Arc<TableSlot>>>>,
     /// Absent where there is one write at a time, which has the whole limit.
     pub(crate) shares: Option<Arc<Shares>>,
-    /// That of the write which this clone works for.
+    /// Those of the write which this clone works for.
+    pub(crate) place: Option<Arc<OwnedSemaphorePermit>>,
     pub(crate) share: Option<Arc<Share>>,
 }
 
@@ -57,6 +58,7 @@ impl IngestService {
             queues: Arc::default(),
             tables: Arc::default(),
             shares: None,
+            place: None,
             share: None,
             catalog,
             warehouse,

@@ -27,7 +27,7 @@ pub(super) struct Inference {
 }
 
 impl Inference {
-    pub fn observe(&mut self, feature: Feature) -> Result<()> {
+    pub fn observe(&mut self, feature: &Feature) -> Result<()> {
         if !matches!(feature.id, Property::Null) {
             self.id
                 .get_or_insert_default()

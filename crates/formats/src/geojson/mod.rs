@@ -1,4 +1,5 @@
-//! GeoJSON. It has no schema, so every feature is read once for its types before any becomes a row.
+//! GeoJSON. It has no schema, so every feature is read for its types before any becomes a row. As far
+//! as there is room, that pass keeps what it has read.
 
 mod columns;
 mod document;
@@ -6,41 +7,46 @@ mod feature;
 mod inference;
 mod lines;
 mod properties;
+mod rows;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, BinaryBuilder, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
 use quadlake_geometry::field::GeometryType;
-use quadlake_geometry::geojson::Encoder;
 
-use crate::rejects::{Fault, Rows};
+use crate::rejects::Rows;
 use crate::schema::mark_inferred;
 use crate::source::{Chunk, ChunkDecoder, GEOMETRY_COLUMN, Source, chunked_source};
 use crate::survey::{Run, survey};
 use crate::types::Inferred;
-use crate::{InputFile, ReadOptions, Result, resolve_schema};
+use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use document::{Document, for_each_feature};
 use inference::{Inference, Keys};
-use properties::Property;
+use rows::{Arrays, Cells};
 
 /// What one pass over a file has found.
 pub(crate) struct Survey {
     file: InputFile,
     document: Document,
     inference: Inference,
+    kept: Kept,
 }
+
+/// The rows of some chunks, by where they start in the file.
+type Kept = HashMap<u64, Arrays>;
 
 struct Decoder {
     columns: Arc<Columns>,
     separator: Option<u8>,
+    kept: Mutex<Kept>,
 }
 
 /// The columns of all files of a load: the id if any feature has one, properties, geometry.
 struct Columns {
-    has_id: bool,
-    keys: Keys,
+    types: Inference,
     /// With the geometry not yet marked.
     schema: SchemaRef,
 }
@@ -53,64 +59,83 @@ impl Survey {
         let look = |run: Result<Run>| {
             let (bytes, text) = run?;
             let (mut inference, mut count, mut outcome) = (Inference::default(), 0, Ok(()));
-            for_each_feature(&text, document.separator, |feature, _| {
-                if outcome.is_ok() && (feature.is_ok() || options.rejects.is_none()) {
-                    let observed = feature.and_then(|feature| inference.observe(feature));
-                    outcome = observed.map_err(|error| (error, count));
+            let mut cells = options.room.is_left().then(|| Cells::new(&text));
+            for_each_feature(&text, document.separator, |feature, text| {
+                if outcome.is_ok() {
+                    outcome = match feature {
+                        Err(error) if options.rejects.is_none() => Err(error),
+                        feature => {
+                            let observed =
+                                feature.iter().try_for_each(|own| inference.observe(own));
+                            if let Some(cells) = &mut cells {
+                                cells.push(feature, text, &inference.properties);
+                            }
+                            observed
+                        }
+                    }
+                    .map_err(|error| (error, count));
                 }
                 count += 1;
             });
-            Ok((bytes, count, outcome.map(|()| inference)))
+            let arrays = cells
+                .filter(|_| outcome.is_ok())
+                .map(|cells| cells.finish(&inference));
+            let arrays = arrays
+                .transpose()?
+                .inspect(|own| options.room.take(own.bytes()));
+            Ok((bytes, count, outcome.map(|()| inference), arrays))
         };
-        let mut chunks: Vec<Chunk> = Vec::new();
-        survey(document.runs(&file), look, |(bytes, count, outcome)| {
-            let first = chunks.last().map_or(0, |chunk| chunk.rows.end);
-            Chunk::add(&mut chunks, bytes, count);
-            whole.merge(outcome.map_err(|(error, row)| error.in_row(first + row))?)
-        })?;
+        let (mut chunks, mut kept) = (Vec::<Chunk>::new(), HashMap::new());
+        survey(
+            document.runs(&file),
+            look,
+            |(bytes, count, outcome, arrays)| {
+                let first = chunks.last().map_or(0, |chunk| chunk.rows.end);
+                kept.extend(arrays.map(|arrays| (bytes.start, arrays)));
+                Chunk::add(&mut chunks, bytes, count);
+                whole.merge(outcome.map_err(|(error, row)| error.in_row(first + row))?)
+            },
+        )?;
         document.chunks = chunks;
         Ok(Self {
             file,
             document,
             inference: whole,
+            kept,
         })
     }
 }
 
 /// Types the files together, since a key or a wider type may show up in any of them.
-pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec<Arc<dyn Source>>> {
-    let mut all = Inference::default();
-    let mut opened = Vec::new();
-    for Survey {
-        file,
-        document,
-        mut inference,
-    } in surveys
-    {
-        let crs = inference.crs.take();
-        all.merge(inference).map_err(|e| e.at(file.name()))?;
-        opened.push((file, document, crs));
+pub(crate) fn sources(
+    mut surveys: Vec<Survey>,
+    options: &ReadOptions,
+) -> Result<Vec<Arc<dyn Source>>> {
+    let (mut all, mut crss) = (Inference::default(), Vec::new());
+    for survey in &mut surveys {
+        let mut inference = std::mem::take(&mut survey.inference);
+        crss.push(inference.crs.take());
+        all.merge(inference).map_err(|e| e.at(survey.file.name()))?;
     }
     let columns = Arc::new(Columns::new(all));
-    let files = opened.into_iter().map(
-        |(
+    let files = surveys.into_iter().zip(crss).map(|(survey, crs)| {
+        let Survey {
             file,
-            Document {
-                chunks, separator, ..
-            },
-            crs,
-        )| {
-            // RFC 7946 has no `crs` member, so its absence does not overrule the user.
-            let crs = crs.or(options.crs.clone()).unwrap_or(Crs::WGS84);
-            let schema = resolve_schema(&columns.declared_schema(crs), options);
-            let schema = Arc::new(schema.map_err(|error| error.at(file.name()))?);
-            let decoder = Decoder {
-                columns: columns.clone(),
-                separator,
-            };
-            Ok(chunked_source(file, schema, chunks, decoder))
-        },
-    );
+            document,
+            kept,
+            ..
+        } = survey;
+        // RFC 7946 has no `crs` member, so its absence does not overrule the user.
+        let crs = crs.or(options.crs.clone()).unwrap_or(Crs::WGS84);
+        let schema = resolve_schema(&columns.declared_schema(crs), options);
+        let schema = Arc::new(schema.map_err(|error| error.at(file.name()))?);
+        let decoder = Decoder {
+            columns: columns.clone(),
+            separator: document.separator,
+            kept: kept.into(),
+        };
+        Ok(chunked_source(file, schema, document.chunks, decoder))
+    });
     files.collect()
 }
 
@@ -140,8 +165,7 @@ impl Columns {
         let fields = id.into_iter().chain(property_fields).chain([geometry]);
         Self {
             schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
-            has_id: inference.id.is_some(),
-            keys: inference.properties,
+            types: inference,
         }
     }
 
@@ -156,47 +180,23 @@ impl Columns {
 
 impl ChunkDecoder for Decoder {
     fn decode(&self, file: &InputFile, chunk: &Chunk) -> Result<Rows> {
-        let Columns {
-            has_id,
-            keys,
-            schema,
-        } = &*self.columns;
-        let text = file.read(chunk.bytes.clone())?;
-        let mut properties = vec![vec![Property::Null; chunk.row_count()]; keys.iter().count()];
-        let (mut ids, mut faults) = (Vec::new(), Vec::new());
-        let mut geometries = BinaryBuilder::with_capacity(chunk.row_count(), text.len() / 2);
-        let mut encoder = Encoder::default();
-        for_each_feature(&text, self.separator, |feature, text| {
-            let cells = feature.and_then(|feature| {
-                let wkb = feature.geometry.map(|geometry| encoder.encode(&geometry));
-                Ok((feature.id, feature.properties, wkb.transpose()?))
-            });
-            let (id, own, wkb) = cells.unwrap_or_else(|cause| {
-                let text = Some(String::from_utf8_lossy(text.trim_ascii()).into_owned());
-                faults.push(Fault {
-                    text,
-                    ..Fault::new(ids.len(), None, cause)
+        let Columns { types, schema } = &*self.columns;
+        let widened = |arrays: Arrays| Some((arrays.widened(types)?, arrays.faults));
+        let kept =
+            (self.kept.lock().unwrap_or_else(PoisonError::into_inner)).remove(&chunk.bytes.start);
+        let (columns, faults) = match kept.and_then(widened) {
+            Some(both) => both,
+            None => {
+                let text = file.read(chunk.bytes.clone())?;
+                let mut cells = Cells::new(&text);
+                for_each_feature(&text, self.separator, |feature, text| {
+                    cells.push(feature, text, &types.properties);
                 });
-                (Property::Null, Vec::new(), None)
-            });
-            for (position, (key, value)) in own.into_iter().enumerate() {
-                if let Some(column) = keys.find(&key, position) {
-                    properties[column][ids.len()] = value;
-                }
+                let changed = || Error::invalid("it changed while it was being read");
+                widened(cells.finish(types)?).ok_or_else(changed)?
             }
-            geometries.append_option(wkb);
-            ids.push(id);
-        });
-
-        let mut arrays: Vec<ArrayRef> = Vec::new();
-        if *has_id {
-            arrays.push(columns::build_property(&ids, schema.field(0).data_type())?);
-        }
-        for (cells, field) in properties.iter().zip(&schema.fields()[arrays.len()..]) {
-            arrays.push(columns::build_property(cells, field.data_type())?);
-        }
-        arrays.push(Arc::new(geometries.finish_cloned()));
-        let batch = RecordBatch::try_new(schema.clone(), arrays)?;
+        };
+        let batch = RecordBatch::try_new(schema.clone(), columns)?;
         Ok(Rows { batch, faults })
     }
 }

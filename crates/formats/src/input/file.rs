@@ -133,7 +133,8 @@ impl InputFile {
         }
     }
 
-    pub(crate) fn len(&self) -> u64 {
+    #[expect(clippy::len_without_is_empty, reason = "no caller needs it")]
+    pub fn len(&self) -> u64 {
         self.len
     }
 

@@ -1,3 +1,4 @@
+use quadlake_formats::{ReadOptions, Rejects, Room};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
@@ -281,4 +282,44 @@ async fn rows_are_numbered_across_the_chunks_of_a_sequence() {
         (batch.num_rows(), &skipped[0]["row"]),
         (70_001, &70_001.into())
     );
+}
+
+#[tokio::test]
+async fn rows_that_the_first_pass_keeps_are_those_of_a_second() {
+    // Each list is one property's values, a new one for each chunk of 4,096 rows.
+    let properties = [
+        ("same", ["1", "2", "3"]),
+        ("wider", ["1", "2.5", "null"]),
+        ("unsigned", ["1", "18446744073709551615", "2"]),
+        ("mixed", ["1", "1", r#""x""#]),
+        ("nested", ["[]", "[1]", "[1.5]"]),
+        ("object", ["{}", r#"{"a":1}"#, r#"{"b":true}"#]),
+    ];
+    for count in [3, 4, 5, 6] {
+        let lines = (0..8200).map(|row| {
+            let members = properties[..count].iter().filter(|_| row % 7 != 0);
+            let members = members.map(|(key, values)| format!(r#""{key}":{},"#, values[row / 4096]));
+            let id = if row > 5000 { r#""id":4,"# } else { "" };
+            let y = if row % 1000 == 3 { "" } else { ",2" };
+            format!(
+                r#"{{"type":"Feature",{id}"properties":{{{}"k{}":true}},"geometry":{{"type":"Point","coordinates":[{row}{y}]}}}}"#,
+                String::from_iter(members),
+                row / 3000
+            )
+        });
+        let folder = Folder::new();
+        let path = folder.write("a.geojsonl", Vec::from_iter(lines).join("\n"));
+        let mut outcomes = Vec::new();
+        for memory_limit in [0, 1 << 30] {
+            let rejects = Rejects::new(std::fs::File::create(folder.path("rejects")).unwrap());
+            let options = ReadOptions {
+                rejects: Some(rejects.clone()),
+                room: Room::before_sort(memory_limit),
+                ..ReadOptions::default()
+            };
+            outcomes.push((read(&path, &options).await.unwrap(), rejects.count()));
+        }
+        assert_eq!((outcomes[0].0.num_rows(), outcomes[0].1), (8191, 9));
+        assert!(outcomes[0] == outcomes[1], "{count}");
+    }
 }

@@ -99,8 +99,9 @@ impl IngestService {
         }
         let selection = selection(&options.osm.clone().unwrap_or_default())?;
         let files = client.waits_for(files::open(sources, requests)).await?;
+        let service = client.waits_for(self.admitted()).await?;
         if files.is_change() {
-            return self.apply_changes(options, files, client).await;
+            return service.apply_changes(options, files, client).await;
         }
         let mut targets = Vec::new();
         for table in Table::ALL {
@@ -108,7 +109,7 @@ impl IngestService {
         }
         let create = async |files: Files| {
             let leases = self.leases(&options.table).await?;
-            let outcome = self
+            let outcome = service
                 .create(&leases, targets.clone(), files, &selection, options, client)
                 .await;
             tables::end_all(leases, outcome).await

@@ -9,8 +9,8 @@ use arrow::datatypes::Schema;
 use clap::Args;
 use futures::TryStreamExt;
 use quadlake_formats::{
-    Access, Dataset, Export, FileFormat, ReadOptions, find_column, find_files, primary_geometry,
-    table_schema,
+    Access, Dataset, Export, FileFormat, ReadOptions, Room, feature_id, find_column, find_files,
+    primary_geometry, table_schema,
 };
 use quadlake_geometry::field::is_geometry;
 use quadlake_ingest::{read_options, with_max_errors};
@@ -19,7 +19,7 @@ use quadlake_rpc::v1::LoadOptions;
 
 use super::file_flags::InputFlags;
 use super::layout_flags::LayoutFlags;
-use crate::output::{Progress, count};
+use crate::output::{Progress, count, export_layout};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -47,6 +47,12 @@ impl Convert {
         let rejects = self.input.rejects_file(&self.output.to_string_lossy())?;
         let options = ReadOptions {
             rejects: rejects.as_ref().map(|file| file.rejects.clone()),
+            room: match format {
+                FileFormat::GeoParquet if self.layout.sorts() => {
+                    Room::before_sort(export_layout(settings.memory_limit).memory_limit)
+                }
+                _ => Room::default(),
+            },
             ..read_options(&LoadOptions {
                 max_errors: self.layout.max_errors(),
                 ..self.input.options()
@@ -61,8 +67,12 @@ impl Convert {
             .or(primary_geometry(dataset.schema()));
         let schema = with_main_geometry_first(table_schema(dataset.schema()), main);
         let schema = Arc::new(with_max_errors(schema, &self.layout.max_errors())?);
+        let mut layout = self.layout.for_file(&schema, settings.memory_limit)?;
+        if format == FileFormat::GeoPackage {
+            layout.key = feature_id(dataset.schema()).map(String::from);
+        }
         let export = Export {
-            layout: self.layout.for_file(&schema, settings.memory_limit)?,
+            layout,
             path: self.output.clone(),
             format,
         };

@@ -112,6 +112,10 @@ impl LayoutFlags {
         self.max_error.iter().cloned().collect()
     }
 
+    pub fn sorts(&self) -> bool {
+        self.sort_by.as_deref() != Some("none")
+    }
+
     fn is_native(&self) -> bool {
         self.encoding.as_deref() == Some("native")
     }
