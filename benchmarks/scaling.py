@@ -1,20 +1,20 @@
 """Measures how the work of large joins divides among workers, each pinned to a core. Linux only."""
 
 import argparse
+import ctypes
 import os
 import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
@@ -23,6 +23,7 @@ from benchmarks.answers import difference, plain_rows
 from benchmarks.data import Data, made
 from benchmarks.engines.quadlake import SqlClient
 from benchmarks.model import Query, Rows, Table
+from benchmarks.server import started
 from benchmarks.suites import spatialbench
 
 SKEWED_ROWS = 3_000_000
@@ -72,28 +73,22 @@ class Lake:
         command = self.command("ingest", table.name, str(table.path), "--mode", "replace", *flags)
         subprocess.run(command, check=True, stdout=sys.stderr)
 
-    @contextmanager
-    def serve(self, *arguments: str, core: int | None = None) -> Iterator[tuple[str, int]]:
-        """The server's address and its process."""
+    def serve(
+        self, *arguments: str, core: int | None = None
+    ) -> AbstractContextManager[tuple[str, int]]:
         pin = [] if core is None else ["taskset", "--cpu-list", str(core)]
-        command = pin + self.command("serve", *arguments, "--listen", "127.0.0.1:0")
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout is not None
-                yield server.stdout.readline().split()[-1], server.pid
-            finally:
-                server.kill()
+        return started(pin + self.command("serve", *arguments))
 
     def measure(self, workers: int, query: Query, repeats: int) -> Run:
         cores = sorted(os.sched_getaffinity(0))
         with ExitStack() as stack:
-            started = [
+            members = [
                 stack.enter_context(self.serve("worker", core=cores[number % len(cores)]))
                 for number in range(workers)
             ]
-            urls = ",".join(url for url, _ in started)
+            urls = ",".join(url for url, _ in members)
             address, node = stack.enter_context(self.serve("--workers", urls, "--no-compaction"))
-            processes = [psutil.Process(pid) for pid in (node, *(pid for _, pid in started))]
+            processes = [node, *(pid for _, pid in members)]
             client = SqlClient(address)
             # A page is cached on its second use.
             rows = plain_rows(client.query(query))
@@ -108,8 +103,14 @@ class Lake:
         return Run(rows, wall, cpu, node_cpu, figures("scanned_rows"), shuffled, returned)
 
 
-def _cpu(processes: Sequence[psutil.Process]) -> np.ndarray:
-    return np.array([sum(process.cpu_times()[:2]) for process in processes])
+def _cpu(processes: Sequence[int]) -> np.ndarray:
+    """From each process's CPU clock, since /proc counts only hundredths of a second."""
+    clock, seconds = ctypes.c_int(), []
+    for pid in processes:
+        if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        seconds.append(time.clock_gettime(clock.value))
+    return np.array(seconds)
 
 
 def _figures(plan: str, workers: int, name: str) -> list[int]:
@@ -147,7 +148,7 @@ def row(query: Query, run: Run, alone: Run) -> tuple[str, bool]:
         query.name,
         workers,
         f"{run.wall:.2f}",
-        f"{busiest:.2f}",
+        f"{busiest:.3f}",
         f"{of_one:.2f}",
         f"{of_mean:.2f}",
         f"{sum(run.cpu) / alone.cpu[0]:.2f}",
@@ -176,7 +177,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--warehouse", type=Path, help="loaded unless it exists (default: in the data folder)")
     add("--cases", nargs="+", default=["q10", "q11", LARGE.name, SKEWED.name])
     add("--workers", type=int, nargs="+", default=[2, MANY_WORKERS], help="each against one")
-    add("--repeats", type=int, default=3, help="timed runs, after two that fill the caches")
+    add("--repeats", type=int, default=5, help="timed runs, after two that fill the caches")
     add("--row-group-size", type=int, help="rows, instead of Quadlake's default")
     add("--memory-limit", default="4GB", help="of each process")
     return parser.parse_args()

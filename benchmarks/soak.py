@@ -9,7 +9,6 @@ import os
 import random
 import secrets
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -27,6 +26,8 @@ import pyarrow as pa
 import shapely
 from adbc_driver_flightsql import DatabaseOptions, dbapi
 from pyarrow import flight
+
+from benchmarks.server import started
 
 # A point at each whole (x, y), and squares that each hold CELL x CELL of them.
 SIDE, CELL = 1000, 10
@@ -129,16 +130,12 @@ def start_cluster(given: argparse.Namespace, stack: ExitStack) -> tuple[str, dic
         "QUADLAKE_MEMORY_LIMIT": given.memory_limit,
         "QUADLAKE_CATALOG": given.catalog,
     }
-    ids = {}
+    ids: dict[str, int] = {}
 
     def serve(name: str, *flags: str) -> str:
-        command = [given.quadlake, "serve", name.split()[0], "--listen", "127.0.0.1:0", *flags]
-        process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-        stack.enter_context(process)
-        stack.callback(process.kill)
-        ids[name] = process.pid
-        assert process.stdout is not None
-        return process.stdout.readline().split()[-1]
+        command = [given.quadlake, "serve", name.split()[0], *flags]
+        address, ids[name] = stack.enter_context(started(command, environment))
+        return address
 
     environment["QUADLAKE_CATALOG"] = serve("catalog")
     environment["QUADLAKE_WORKERS"] = ",".join(serve(f"worker {n}") for n in range(given.workers))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
-from benchmarks.changes.server import Server, median_seconds, serving
+from benchmarks.server import Server, median_seconds, serving
 
 KEY = "building_id"
 WRITERS, WRITE_ROWS = 16, 100

@@ -16,9 +16,9 @@ import rasterio
 import shapely
 from exactextract import exact_extract
 
-from benchmarks.changes.server import Server, serving
 from benchmarks.data import made
 from benchmarks.rasters import inputs
+from benchmarks.server import Server, serving
 
 T = TypeVar("T")
 JOIN = "FROM tiles t JOIN {} z ON ST_Intersects(t.geometry, z.geometry)"

@@ -81,20 +81,23 @@ class Server:
 
 
 @contextmanager
+def started(
+    command: Sequence[str | Path], environment: dict[str, str] | None = None
+) -> Iterator[tuple[str, int]]:
+    """Runs a `serve` command on a free port, and gives its address and its process id."""
+    command = [*command, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None
+            yield process.stdout.readline().split()[-1], process.pid
+        finally:
+            process.kill()
+
+
+@contextmanager
 def serving(binary: Path, folder: Path | None, *flags: str) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory(dir=folder) as warehouse:
-        command = [
-            str(binary),
-            "serve",
-            "--warehouse",
-            warehouse,
-            "--listen",
-            "127.0.0.1:0",
-            *flags,
-        ]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                assert process.stdout is not None
-                yield Server(binary, Path(warehouse), process.stdout.readline().split()[-1])
-            finally:
-                process.kill()
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as warehouse,
+        started([binary, "serve", "--warehouse", warehouse, *flags]) as (address, _),
+    ):
+        yield Server(binary, Path(warehouse), address)
