@@ -1,5 +1,7 @@
 //! Ending old states and lapsed leases, and keeping track of what that leaves to delete.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use prost::Message;
 use quadlake_rpc::{DEFAULT_HISTORY, MIN_HISTORY, v1, validate_table_name};
 
@@ -8,6 +10,9 @@ use crate::transaction::Transaction;
 use crate::{Catalog, Error, Result};
 
 const FILES_PER_PAGE: i64 = 1024;
+
+/// It reads the week's commits of all tables, so a vacuum does it once and not for each table.
+const END_COMMITS_EVERY_MS: i64 = 60 * 60 * 1000;
 
 impl Catalog {
     pub(crate) async fn pin(&self, request: &v1::PinSnapshotRequest) -> Result<v1::Table> {
@@ -34,13 +39,24 @@ impl Catalog {
         let cutoff = transaction.now_ms.saturating_sub(to_sql(request.keep_ms));
         if let Some(state) = TableState::load(transaction.database(), &request.table, None).await? {
             let table = to_sql(state.table.id);
-            let oldest = transaction
-                .oldest_to_keep(table, cutoff, request.force)
-                .await?;
-            response.expired_snapshots = transaction.end_states(table, oldest).await?;
             response.files = transaction.expired_files(table).await?;
+            // This reads all of the table's history, which is too much for each page of files.
+            if response.files.is_empty() {
+                let oldest = transaction
+                    .oldest_to_keep(table, cutoff, request.force)
+                    .await?;
+                response.expired_snapshots = transaction.end_states(table, oldest).await?;
+                response.files = transaction.expired_files(table).await?;
+            }
         }
-        transaction.end_receipts(&request.table, cutoff).await?;
+        if response.files.is_empty() {
+            transaction.end_receipts(&request.table, cutoff).await?;
+        }
+        let now = transaction.now_ms;
+        if now - self.commits_ended_at_ms.load(Relaxed) >= END_COMMITS_EVERY_MS {
+            transaction.end_commits().await?;
+            self.commits_ended_at_ms.store(now, Relaxed);
+        }
         for (id, held_until) in transaction.end_leases(&request.table).await? {
             match held_until {
                 Some(_) => response.held_leases.push(id.cast_unsigned()),
@@ -147,17 +163,24 @@ impl Transaction {
 
     /// However short the history, a client may retry for a week.
     async fn end_receipts(&mut self, table: &str, cutoff: i64) -> Result<()> {
-        let week_ago = self.now_ms - DEFAULT_HISTORY.as_millis() as i64;
         sqlx::query("DELETE FROM receipts WHERE table_name = $1 AND committed_at_ms < $2")
             .bind(table)
-            .bind(cutoff.min(week_ago))
-            .execute(self.database())
-            .await?;
-        sqlx::query("DELETE FROM commits WHERE committed_at_ms < $1")
-            .bind(week_ago)
+            .bind(cutoff.min(self.week_ago()))
             .execute(self.database())
             .await?;
         Ok(())
+    }
+
+    async fn end_commits(&mut self) -> Result<()> {
+        sqlx::query("DELETE FROM commits WHERE committed_at_ms < $1")
+            .bind(self.week_ago())
+            .execute(self.database())
+            .await?;
+        Ok(())
+    }
+
+    fn week_ago(&self) -> i64 {
+        self.now_ms - DEFAULT_HISTORY.as_millis() as i64
     }
 
     /// Ends a table's leases that have lapsed, and gives all of them with their time.
@@ -170,5 +193,33 @@ impl Transaction {
         .bind(self.now_ms)
         .fetch_all(self.database())
         .await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn old_commits_are_ended_once_in_a_vacuum_and_recent_ones_stay() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::open(&folder.path().join("c")).await.unwrap();
+        let request = v1::ExpireRequest {
+            table: "t".into(),
+            ..Default::default()
+        };
+        let leases_after = async |lease: i64, committed_at_ms: i64| -> Vec<i64> {
+            let insert = sqlx::query("INSERT INTO commits VALUES ($1, 1, $2)");
+            let insert = insert.bind(lease).bind(committed_at_ms);
+            insert.execute(&catalog.pool).await.unwrap();
+            catalog.expire(&request).await.unwrap();
+            let leases = sqlx::query_scalar("SELECT lease FROM commits ORDER BY 1");
+            leases.fetch_all(&catalog.pool).await.unwrap()
+        };
+
+        assert_eq!(leases_after(1, 0).await, [0; 0]);
+        assert_eq!(leases_after(2, 0).await, [2]);
+        (catalog.commits_ended_at_ms).fetch_sub(END_COMMITS_EVERY_MS, Relaxed);
+        assert_eq!(leases_after(3, i64::MAX).await, [3]);
     }
 }

@@ -22,6 +22,7 @@ mod write;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use quadlake_rpc::v1::catalog_server::CatalogServer;
 use quadlake_rpc::{CatalogClient, Channel, MAX_MESSAGE_BYTES};
@@ -42,6 +43,8 @@ pub struct Catalog {
     pool: AnyPool,
     /// Queues this process's writes, which would otherwise poll for the database's lock.
     write_queue: Arc<Mutex<()>>,
+    /// When this process last deleted the records of old commits.
+    commits_ended_at_ms: Arc<AtomicI64>,
 }
 
 impl Catalog {
@@ -50,6 +53,7 @@ impl Catalog {
             id,
             pool,
             write_queue: Arc::default(),
+            commits_ended_at_ms: Arc::default(),
         }
     }
 
