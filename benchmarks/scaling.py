@@ -8,8 +8,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,7 @@ SKEWED = Query(
 
 @dataclass(frozen=True)
 class Run:
-    """One query on one cluster. Times are seconds for a warm run."""
+    """One query on one cluster. Times are seconds, the medians of warm runs."""
 
     rows: Rows
     wall: float
@@ -79,7 +79,8 @@ class Lake:
         pin = [] if core is None else ["taskset", "--cpu-list", str(core)]
         return started(pin + self.command("serve", *arguments))
 
-    def measure(self, workers: int, query: Query, repeats: int) -> Run:
+    @contextmanager
+    def cluster(self, workers: int) -> Iterator["Cluster"]:
         cores = sorted(os.sched_getaffinity(0))
         with ExitStack() as stack:
             members = [
@@ -88,17 +89,35 @@ class Lake:
             ]
             urls = ",".join(url for url, _ in members)
             address, node = stack.enter_context(self.serve("--workers", urls, "--no-compaction"))
-            processes = [node, *(pid for _, pid in members)]
-            client = SqlClient(address)
+            yield Cluster(SqlClient(address), [node, *(pid for _, pid in members)])
+
+    def measure(self, sizes: Sequence[int], query: Query, repeats: int) -> list[Run]:
+        """The clusters take turns, so that a slow spell of the machine falls on all of them."""
+        with ExitStack() as stack:
+            clusters = [stack.enter_context(self.cluster(workers)) for workers in sizes]
             # A page is cached on its second use.
-            rows = plain_rows(client.query(query))
-            explained = plain_rows(client.query(Query("", f"EXPLAIN ANALYZE {query.sql}")))
-            before, began = _cpu(processes), time.perf_counter()
-            for _ in range(repeats):
-                client.query(query)
-            wall = (time.perf_counter() - began) / repeats
-            node_cpu, *cpu = (_cpu(processes) - before) / repeats
-        figures = partial(_figures, str(explained[0][1]), workers)
+            rounds = [[each.time(query) for each in clusters] for _ in range(2 + repeats)]
+            times = [np.median(own, axis=0) for own in zip(*rounds[2:], strict=True)]
+            return [each.run(query, own) for each, own in zip(clusters, times, strict=True)]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: SqlClient
+    # The query node, and then the workers.
+    processes: list[int]
+
+    def time(self, query: Query) -> np.ndarray:
+        """The wall time, and then the CPU time of each process."""
+        before, began = _cpu(self.processes), time.perf_counter()
+        self.client.query(query)
+        return np.array([time.perf_counter() - began, *(_cpu(self.processes) - before)])
+
+    def run(self, query: Query, times: np.ndarray) -> Run:
+        wall, node_cpu, *cpu = times
+        rows = plain_rows(self.client.query(query))
+        explained = plain_rows(self.client.query(Query("", f"EXPLAIN ANALYZE {query.sql}")))
+        figures = partial(_figures, str(explained[0][1]), len(cpu))
         shuffled, returned = sum(figures("shuffled_bytes")), sum(figures("returned_bytes"))
         return Run(rows, wall, cpu, node_cpu, figures("scanned_rows"), shuffled, returned)
 
@@ -160,7 +179,7 @@ def row(query: Query, run: Run, alone: Run) -> tuple[str, bool]:
     misses = {
         f"another answer: {difference(run.rows, alone.rows)}": difference(run.rows, alone.rows),
         f"over {MOST_OF_ONE} of one": workers == 2 and of_one > MOST_OF_ONE,
-        f"over {MOST_OF_MEAN} of the mean": query == SKEWED and of_mean > MOST_OF_MEAN,
+        f"over {MOST_OF_MEAN} of the mean": workers > 2 and of_mean > MOST_OF_MEAN,
         "rows were shuffled": query in (LARGE, SKEWED) and run.shuffled_bytes > 0,
     }
     missed = "; ".join(miss for miss, happened in misses.items() if happened)
@@ -203,10 +222,9 @@ def main() -> int:
     print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
     all_met = True
     for query in chosen:
-        alone = lake.measure(1, query, given.repeats)
-        for workers in (1, *given.workers):
-            run = alone if workers == 1 else lake.measure(workers, query, given.repeats)
-            line, met = row(query, run, alone)
+        runs = lake.measure([1, *given.workers], query, given.repeats)
+        for run in runs:
+            line, met = row(query, run, runs[0])
             print(line, flush=True)
             all_met &= met
     return not all_met

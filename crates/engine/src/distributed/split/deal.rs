@@ -17,6 +17,11 @@ use crate::scan::ScanExec;
 const MOST_LOAD: f64 = 1.05;
 /// A task's share is even to within about one cell.
 const CELLS_PER_TASK: f64 = 64.0;
+/// The catalog foretells the pairs of a distance, but not those of shapes. Several runs, in
+/// different places, even out what it cannot see; each adds partners that are read twice.
+const RUNS_PER_TASK: usize = 4;
+/// Fewer whole row groups than this cannot be dealt evenly.
+pub(super) const LEAST_GROUPS_PER_RUN: usize = 4;
 /// Row groups beyond this many add more to the time of cutting cells than to their evenness.
 const SAMPLE_GROUPS: usize = 16_384;
 
@@ -71,7 +76,7 @@ fn rendezvous(groups: &[(&str, f64)], workers: &[Url]) -> Vec<usize> {
 
 /// Whole row groups, in runs along a curve, each run with an even part of the work of both sides.
 pub(super) fn by_row_group(owned: &Key, partners: Option<&Partners>, tasks: usize) -> ShareExec {
-    let groups = owned.work_with(partners);
+    let groups = owned.work_including(partners);
     let centre = |&(bbox, work): &(Bbox, f64)| {
         let centre = bbox.centre();
         (Bbox::point(centre.x, centre.y), work)
@@ -82,10 +87,12 @@ pub(super) fn by_row_group(owned: &Key, partners: Option<&Partners>, tasks: usiz
 
     let works: Vec<f64> = order.iter().map(|&group| groups[group].1).collect();
     let mut shares = vec![Share::default(); tasks];
-    for (group, task) in order.into_iter().zip(even_runs(&works, tasks)) {
-        if group < owned.groups.len() {
-            shares[task].groups.push(group);
-        }
+    let runs = match partners {
+        Some(partners) if partners.reach > 0.0 => 1,
+        _ => (groups.len() / (LEAST_GROUPS_PER_RUN * tasks)).clamp(1, RUNS_PER_TASK),
+    };
+    for (group, run) in order.into_iter().zip(even_runs(&works, runs * tasks)) {
+        shares[run % tasks].groups.push(group);
     }
     shares.iter_mut().for_each(|s| s.groups.sort_unstable());
     dealt(owned, Deal::RowGroups, shares)
@@ -94,7 +101,7 @@ pub(super) fn by_row_group(owned: &Key, partners: Option<&Partners>, tasks: usiz
 /// Runs of cells, each with an even part of the work of both sides. A task reads the row groups
 /// that meet its cells, and keeps the rows that are at home there.
 pub(super) fn by_cell(owned: &Key, partners: Option<&Partners>, tasks: usize) -> ShareExec {
-    let cells = cut_cells(&owned.work_with(partners), tasks);
+    let cells = cut_cells(&owned.work_beside(partners), tasks);
     let works: Vec<f64> = (0..cells.cell_count())
         .map(|cell| cells.cell_weight(cell))
         .collect();
@@ -157,13 +164,13 @@ fn cut_cells(groups: &[(Bbox, f64)], tasks: usize) -> Quadtree {
     Quadtree::build(&sample, total / (CELLS_PER_TASK * tasks as f64))
 }
 
-/// The task of each item, when they are cut in order into runs of equal work.
-fn even_runs(works: &[f64], tasks: usize) -> impl Iterator<Item = usize> {
-    let share = works.iter().sum::<f64>() / tasks as f64;
+/// The run of each item, when they are cut in order into runs of equal work.
+fn even_runs(works: &[f64], runs: usize) -> impl Iterator<Item = usize> {
+    let share = works.iter().sum::<f64>() / runs as f64;
     works.iter().scan(0.0, move |before, work| {
         let middle = *before + work / 2.0;
         *before += work;
-        Some(((middle / share) as usize).min(tasks - 1))
+        Some(((middle / share) as usize).min(runs - 1))
     })
 }
 

@@ -69,15 +69,40 @@ impl Key {
     }
 
     /// The box and the work of each of its row groups, and then of the partners' among them.
-    pub fn work_with(&self, partners: Option<&Partners>) -> Vec<(Bbox, f64)> {
-        let own = self.groups.iter().map(|&(bbox, rows, work)| {
-            let pairs = rows as f64 * partners.map_or(0.0, |partners| partners.near(&bbox));
-            (bbox, work + pairs / PAIRS_PER_ROW)
-        });
+    pub fn work_beside(&self, partners: Option<&Partners>) -> Vec<(Bbox, f64)> {
         let others = (partners.iter().flat_map(|partners| &partners.key.groups))
             .filter(|(bbox, ..)| self.tree.any_intersects(bbox))
             .map(|&(bbox, _, work)| (bbox, work));
-        own.chain(others).collect()
+        self.own_work(partners).chain(others).collect()
+    }
+
+    /// The box and the work of each of its row groups, with a part of that of each partners' group
+    /// that it meets.
+    pub fn work_including(&self, partners: Option<&Partners>) -> Vec<(Bbox, f64)> {
+        let (mut groups, mut met) = (Vec::from_iter(self.own_work(partners)), Vec::new());
+        for (bbox, _, work) in partners.iter().flat_map(|partners| &partners.key.groups) {
+            met.clear();
+            let search = self.tree.try_search(bbox, |group| {
+                met.push(group as usize);
+                match met.len() {
+                    MOST_LAYERS => ControlFlow::Break(()),
+                    _ => ControlFlow::Continue(()),
+                }
+            });
+            // One that meets more weighs little on each.
+            if search.is_continue() {
+                met.iter()
+                    .for_each(|&group| groups[group].1 += work / met.len() as f64);
+            }
+        }
+        groups
+    }
+
+    fn own_work(&self, partners: Option<&Partners>) -> impl Iterator<Item = (Bbox, f64)> {
+        self.groups.iter().map(move |&(bbox, rows, work)| {
+            let pairs = rows as f64 * partners.map_or(0.0, |partners| partners.near(&bbox));
+            (bbox, work + pairs / PAIRS_PER_ROW)
+        })
     }
 }
 

@@ -15,16 +15,13 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::deal;
+use super::deal::{self, LEAST_GROUPS_PER_RUN};
 use super::key::{Key, Partners};
 use super::safety::is_repeatable;
 use super::{Splitter, one_partition};
 use crate::distributed::share::{Deal, ShareExec};
 use crate::distributed::{Plan, partitions, with_children};
 use crate::join::{JoinSpec, OutputColumn, Reach, SpatialJoinExec, origin};
-
-/// With fewer row groups for each task, whole ones cannot be dealt evenly.
-const LEAST_GROUPS_PER_TASK: usize = 4;
 
 impl Splitter<'_> {
     pub(super) fn spread_spatial(&mut self, join: &SpatialJoinExec) -> Result<Plan> {
@@ -90,7 +87,7 @@ impl Splitter<'_> {
             Deal::RowGroups | Deal::Cells | Deal::Reach => None,
             // The left side has fewer rows, in row groups that reach far. Cells keep a task's rows
             // together, and its index then tells the scan of the right side what to read.
-            Deal::Files if owns_left || key.groups.len() < LEAST_GROUPS_PER_TASK * tasks => {
+            Deal::Files if owns_left || key.groups.len() < LEAST_GROUPS_PER_RUN * tasks => {
                 Some(deal::by_cell(&key, partners.as_ref(), tasks))
             }
             Deal::Files => Some(deal::by_row_group(&key, partners.as_ref(), tasks)),
