@@ -75,6 +75,51 @@ def test_adbc_ingests_in_each_mode(db: Session) -> None:
     ]
 
 
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [
+        ("$1, 'n' || $1, ST_Point($2, -$2)", 20_000),
+        ("$1, 'n' || $1, ST_SetSRID(ST_Point($2, length($3)), $5)", 5),
+        ("$1, (SELECT 'n' || max(id) FROM t), ST_Point($2, -$2)", 5),
+        ("$1 + 0 * $2, NULL, ST_GeomFromText($3)", 5),
+        ("$1, $3, $4", 5),
+        ("$1, $1, ST_Centroid($4)", 5),
+    ],
+)
+def test_executemany_inserts_what_each_execution_would(
+    db: Session, values: str, count: int
+) -> None:
+    ids = range(1, count + 1)
+    columns = [ids, [n / 2 for n in ids], [f"POINT({n} 7)" for n in ids]]
+    shapes = points(ids)
+    rows = pa.table([pa.array(column) for column in columns], ["a", "b", "c"])
+    rows = rows.append_column(shapes.field("g"), shapes["g"])
+    rows = rows.append_column("srid", pa.repeat(3857, count))
+    rows = rows.select(range(max(map(int, re.findall(r"\$(\d)", values)))))
+    db.put("t", points([0], name="first"), sort_by="none")
+    db.put("each", points([0], name="first"))
+    sample = range(0, count, count // 5)
+    with db.adbc.cursor() as cursor:
+        for row in sample:
+            cursor.executemany(f"INSERT INTO each VALUES ({values})", rows.slice(row, 1))
+        cursor.executemany(f"INSERT INTO t VALUES ({values})", rows)
+        assert cursor.rowcount == count
+    found = "SELECT id, name, ST_AsText(g) FROM {} WHERE id > 0 ORDER BY id"
+    assert db.rows(found.format("t"))[:: sample.step] == db.rows(found.format("each"))
+    files = [pq.read_table(path)["id"].to_pylist() for path in db.files("t")]
+    assert sorted(files) == [[0], list(ids)]
+
+
+def test_executemany_refuses_a_later_row_in_another_crs(db: Session) -> None:
+    db.put("t", points([0]))
+    insert = "INSERT INTO t VALUES ($1, ST_SetSRID(ST_Point(1, 2), $2))"
+    with db.adbc.cursor() as cursor, pytest.raises(AdbcError, match='"g".*CRS'):
+        cursor.executemany(insert, [(1, 3857), (2, 4326)])
+    with db.adbc.cursor() as cursor:
+        cursor.executemany(insert, [(1, 0), (2, 3857), (3, 0)])
+    assert db.one("SELECT count(*) FROM t") == 4
+
+
 @pytest.mark.parametrize("language", ["python", "javascript"])
 def test_a_shipped_client_appends_once(db: Session, language: str, tmp_path: Path) -> None:
     command = [sys.executable, str(ROOT / "clients/python/append.py"), db.address]

@@ -14,4 +14,4 @@ mod statement;
 
 pub use client_schema::client_schema;
 pub use engine::{Description, Engine, Query, unknown_table};
-pub use statement::{Load, Request, Statement, Write, type_name};
+pub use statement::{Load, Request, Statement, Write, parameters_in_row, type_name};

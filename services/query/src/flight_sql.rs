@@ -1,5 +1,6 @@
 //! Flight SQL's statements: queries, updates, bulk loads, and their cancellation.
 
+use arrow::array::RecordBatch;
 use arrow_flight::flight_service_server::FlightService;
 use arrow_flight::sql::server::{DoPutError, FlightSqlService, PeekableFlightDataStream};
 use arrow_flight::sql::{
@@ -13,7 +14,7 @@ use arrow_flight::{
     Action, CancelFlightInfoRequest, CancelFlightInfoResult, CancelStatus, FlightDescriptor,
     FlightInfo, Ticket,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use prost::Message;
 use quadlake_engine::{Statement, Write, client_schema};
 use quadlake_rpc::{Channel, Error, telemetry};
@@ -23,9 +24,9 @@ use crate::admission::Admission;
 use crate::encode::schema_bytes;
 use crate::error::from_engine;
 use crate::flight::{DataStream, Reply, data_stream, flight_info};
-use crate::handle::Handle;
+use crate::handle::{Handle, no_parameters};
 use crate::node::Node;
-use crate::writes::{Parameters, Writer, parameter_rows};
+use crate::writes::Writer;
 use crate::{put, trace};
 
 pub(crate) const PREPARE: &str = "CreatePreparedStatement";
@@ -50,14 +51,14 @@ pub(crate) struct FlightSql {
 }
 
 impl FlightSql {
-    async fn update(&self, sql: &str, executions: Vec<Parameters>) -> Result<i64, Status> {
+    async fn update(&self, sql: &str, parameters: RecordBatch) -> Result<i64, Status> {
         let Some(write) = Write::parse(sql).map_err(from_engine)? else {
             Statement::parse(sql).map_err(from_engine)?;
             return Err(Status::invalid_argument(
                 "this statement returns rows; run it as a query",
             ));
         };
-        let rows = async { Ok(self.node.write(&self.writer, write, executions).await? as i64) };
+        let rows = async { Ok(self.node.write(&self.writer, write, parameters).await? as i64) };
         self.admission.plan(rows).await
     }
 
@@ -68,8 +69,8 @@ impl FlightSql {
     ) -> Reply<FlightInfo> {
         // A write runs now, since its ticket may be redeemed twice or never.
         if let Some(write) = Write::parse(&handle.sql).map_err(from_engine)? {
-            let values = handle.parameters().map_err(from_engine)?;
-            let rows = self.node.write(&self.writer, write, vec![values]).await?;
+            let values = handle.parameter_row().map_err(from_engine)?;
+            let rows = self.node.write(&self.writer, write, values).await?;
             handle = Handle::new(format!("SELECT {rows} AS count"));
         }
         let (mut ticket, schema) = self.node.issue(handle).await?;
@@ -159,19 +160,13 @@ impl FlightSqlService for FlightSql {
         command: CommandPreparedStatementQuery,
         request: Request<PeekableFlightDataStream>,
     ) -> Result<DoPutPreparedStatementResult, Status> {
-        let mut batches = put::batches(request.into_inner());
-        let mut row = None;
-        while let Some(batch) = batches.try_next().await? {
-            match (batch.num_rows(), &row) {
-                (0, _) => {}
-                (1, None) => row = Some(batch),
-                _ => {
-                    return Err(Status::invalid_argument(
-                        "a query takes one row of parameters",
-                    ));
-                }
-            }
+        let rows = put::parameters(request.into_inner()).await?;
+        if rows.num_rows() > 1 {
+            return Err(Status::invalid_argument(
+                "a query takes one row of parameters",
+            ));
         }
+        let row = Some(rows).filter(|rows| rows.num_rows() == 1);
         let handle = Handle::from_bytes(command.prepared_statement_handle)?;
         Ok(DoPutPreparedStatementResult {
             prepared_statement_handle: Some(handle.with_parameters(row.as_ref())?.to_bytes()),
@@ -193,7 +188,7 @@ impl FlightSqlService for FlightSql {
         command: CommandStatementUpdate,
         _: Request<PeekableFlightDataStream>,
     ) -> Result<i64, Status> {
-        self.update(&command.query, vec![Vec::new()]).await
+        self.update(&command.query, no_parameters()).await
     }
 
     async fn do_put_prepared_statement_update(
@@ -202,15 +197,12 @@ impl FlightSqlService for FlightSql {
         request: Request<PeekableFlightDataStream>,
     ) -> Result<i64, Status> {
         let handle = Handle::from_bytes(command.prepared_statement_handle)?;
-        let mut executions = Vec::new();
-        for batch in put::parameters(request.into_inner()).await? {
-            executions.extend(parameter_rows(&batch)?);
-        }
+        let mut parameters = put::parameters(request.into_inner()).await?;
         let write = Write::parse(&handle.sql).map_err(from_engine)?;
-        if executions.is_empty() && write.is_none_or(|write| write.parameter_count() == 0) {
-            executions.push(Vec::new());
+        if parameters.num_rows() == 0 && write.is_none_or(|write| write.parameter_count() == 0) {
+            parameters = no_parameters();
         }
-        self.update(&handle.sql, executions).await
+        self.update(&handle.sql, parameters).await
     }
 
     async fn do_put_statement_ingest(

@@ -1,12 +1,14 @@
 //! The content of prepared statements' handles, and of tickets.
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Schema;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
-use datafusion::common::metadata::{FieldMetadata, ScalarAndMetadata};
-use datafusion::common::{DataFusionError, ScalarValue};
+use datafusion::common::DataFusionError;
+use datafusion::common::metadata::ScalarAndMetadata;
 use prost::Message;
+use quadlake_engine::parameters_in_row;
 use quadlake_rpc::{Caller, Error, Result};
 use uuid::Uuid;
 
@@ -80,28 +82,25 @@ impl Handle {
 
     /// The values of `$1`, `$2` and so on.
     pub(crate) fn parameters(&self) -> Result<Vec<ScalarAndMetadata>, DataFusionError> {
-        if self.parameters.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut reader = StreamReader::try_new(&self.parameters[..], None)?;
-        let Some(row) = reader.next().transpose()?.filter(|row| row.num_rows() == 1) else {
-            return Ok(Vec::new());
-        };
-        Self::values_of(&row, 0)
+        parameters_in_row(&self.parameter_row()?, 0)
     }
 
-    pub(crate) fn values_of(
-        batch: &RecordBatch,
-        row: usize,
-    ) -> Result<Vec<ScalarAndMetadata>, DataFusionError> {
-        std::iter::zip(batch.columns(), batch.schema_ref().fields())
-            .map(|(column, field)| {
-                let metadata = Some(FieldMetadata::new_from_field(field)).filter(|m| !m.is_empty());
-                Ok(ScalarAndMetadata::new(
-                    ScalarValue::try_from_array(column, row)?,
-                    metadata,
-                ))
-            })
-            .collect()
+    /// The same as one row, which has no columns if nothing is bound.
+    pub(crate) fn parameter_row(&self) -> Result<RecordBatch, DataFusionError> {
+        if !self.parameters.is_empty()
+            && let Some(row) = StreamReader::try_new(&self.parameters[..], None)?.next()
+            && let row = row?
+            && row.num_rows() == 1
+        {
+            return Ok(row);
+        }
+        Ok(no_parameters())
     }
+}
+
+/// What a statement without parameters runs with, once.
+pub(crate) fn no_parameters() -> RecordBatch {
+    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+    RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &one_row)
+        .expect("a batch without columns may have any length")
 }

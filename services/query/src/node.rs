@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use datafusion::catalog::SchemaProvider;
@@ -25,7 +26,7 @@ use crate::head_start::HeadStarts;
 use crate::pools::Pools;
 use crate::running::{MessageStream, Planned, Running, cancelled};
 use crate::weight::Weight;
-use crate::writes::{Parameters, Writer};
+use crate::writes::Writer;
 
 /// How long, and for how many statements, work waits for a client's next call.
 const KEEP_FOR: Duration = Duration::from_secs(30);
@@ -122,11 +123,11 @@ impl Node {
         &self,
         writer: &Writer,
         write: Write,
-        executions: Vec<Parameters>,
+        parameters: RecordBatch,
     ) -> Result<u64> {
         let work = writer
             .clone()
-            .run(Arc::clone(&self.engine), write, executions);
+            .run(Arc::clone(&self.engine), write, parameters);
         self.pools.run(Weight::Heavy, work).await
     }
 

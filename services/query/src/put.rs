@@ -1,6 +1,8 @@
 //! What clients upload: rows for a table, which go on to the ingest service, and parameters.
 
 use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use arrow::datatypes::Schema;
 use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::error::FlightError;
 use arrow_flight::sql::server::PeekableFlightDataStream;
@@ -110,11 +112,11 @@ async fn load(
     Ok(tokio::try_join!(load, relay(request.into_inner(), sender))?.0)
 }
 
-/// All batches of an upload of parameters, if the client really finished it.
-pub(crate) async fn parameters(upload: PeekableFlightDataStream) -> Result<Vec<RecordBatch>> {
+/// All rows of an upload of parameters, if the client really finished it.
+pub(crate) async fn parameters(upload: PeekableFlightDataStream) -> Result<RecordBatch> {
     let (mut batches, mut all, mut bytes) = (batches(upload), Vec::new(), 0);
     while let Some(batch) = batches.try_next().await? {
-        // Each value becomes a scalar of its own.
+        // Nulls take no bytes here, yet each is work.
         let values = batch.num_rows().saturating_mul(batch.num_columns().max(1));
         let sizes = batch
             .columns()
@@ -127,11 +129,16 @@ pub(crate) async fn parameters(upload: PeekableFlightDataStream) -> Result<Vec<R
             let cause = "there are too many parameters; send the rows as a load";
             return Err(Error::ResourceExhausted(cause.into()));
         }
+        if (all.first()).is_some_and(|first: &RecordBatch| first.schema() != batch.schema()) {
+            let cause = "the parameters' columns change within their upload";
+            return Err(Error::InvalidArgument(cause.into()));
+        }
         all.push(batch);
     }
     // As in `relay`.
     tokio::task::yield_now().await;
-    Ok(all)
+    let schema = (all.first()).map_or_else(|| Schema::empty().into(), RecordBatch::schema);
+    concat_batches(&schema, &all).map_err(|error| Error::InvalidArgument(error.to_string()))
 }
 
 /// Sends the upload's messages, and then `None` if the client really finished it.
@@ -161,9 +168,7 @@ fn relayed(receiver: mpsc::Receiver<Option<FlightData>>) -> impl Stream<Item = R
 }
 
 /// Decodes an upload.
-pub(crate) fn batches(
-    upload: PeekableFlightDataStream,
-) -> impl Stream<Item = Result<RecordBatch>> + Unpin {
+fn batches(upload: PeekableFlightDataStream) -> impl Stream<Item = Result<RecordBatch>> + Unpin {
     let messages = arrow_messages(upload).map_err(FlightError::from);
     FlightRecordBatchStream::new_from_flight_data(messages.boxed()).map_err(|error| match error {
         FlightError::Tonic(status) => Error::from(*status),

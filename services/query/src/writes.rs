@@ -5,21 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use datafusion::common::metadata::ScalarAndMetadata;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use quadlake_engine::{Engine, Load, Request, Write};
 use quadlake_rpc::v1::CommitMode;
 use quadlake_rpc::{Caller, Channel, Error, IngestClient, Result, Right};
 use tokio::sync::Mutex;
 
 use crate::error::from_engine;
-use crate::handle::Handle;
 
 /// How often an `UPDATE` or a `DELETE` starts again because its table changed under it.
 const MAX_ATTEMPTS: u64 = 10;
-
-/// The values of `$1`, `$2` and so on for one execution.
-pub(crate) type Parameters = Vec<ScalarAndMetadata>;
 
 #[derive(Clone)]
 pub(crate) struct Writer {
@@ -33,12 +28,6 @@ pub fn creates_table(sql: &str) -> bool {
     Write::parse(sql).is_ok_and(|write| write.is_some_and(|write| write.is_create()))
 }
 
-/// A set of parameters for each row of a batch.
-pub(crate) fn parameter_rows(batch: &RecordBatch) -> Result<Vec<Parameters>> {
-    let row = |row| Handle::values_of(batch, row).map_err(from_engine);
-    (0..batch.num_rows()).map(row).collect()
-}
-
 impl Writer {
     pub fn new(ingest: Channel) -> Self {
         Self {
@@ -47,17 +36,17 @@ impl Writer {
         }
     }
 
-    /// Runs a statement once for each set of parameters, and counts the rows that it changed. All
+    /// Runs a statement once for each row of parameters, and counts the rows that it changed. All
     /// rows of an `INSERT` are one commit.
     pub async fn run(
         self,
         engine: Arc<Engine>,
         write: Write,
-        executions: Vec<Parameters>,
+        parameters: RecordBatch,
     ) -> Result<u64> {
         let mut changed = 0;
-        let mut executions = executions.into_iter();
-        while let Some(values) = executions.next() {
+        for row in 0..parameters.num_rows() {
+            let values = parameters.slice(row, 1);
             changed += match write.request(engine.tables()).await.map_err(from_engine)? {
                 Request::Nothing => 0,
                 Request::Alter(table, change) => {
@@ -68,11 +57,8 @@ impl Writer {
                         self.change_rows(&engine, &write, &load.options.table, values)
                             .await?
                     }
-                    CommitMode::Append => {
-                        self.load(&engine, load, values, executions.by_ref().collect())
-                            .await?
-                    }
-                    _ => self.load(&engine, load, values, Vec::new()).await?,
+                    CommitMode::Append => return self.load(&engine, load, parameters).await,
+                    _ => self.load(&engine, load, values).await?,
                 },
             };
         }
@@ -84,7 +70,7 @@ impl Writer {
         engine: &Arc<Engine>,
         write: &Write,
         table: &str,
-        values: Parameters,
+        values: RecordBatch,
     ) -> Result<u64> {
         Caller::current().require(Right::Write, table)?;
         let (hasher, turns) = &*self.turns;
@@ -98,7 +84,7 @@ impl Writer {
             else {
                 return Ok(0);
             };
-            match self.load(engine, load, values.clone(), Vec::new()).await {
+            match self.load(engine, load, values.clone()).await {
                 Err(Error::Conflict(_)) if attempt < MAX_ATTEMPTS => {
                     let pause = hasher.hash_one(attempt) % (attempt * 20);
                     tokio::time::sleep(Duration::from_millis(pause)).await;
@@ -112,19 +98,13 @@ impl Writer {
         &self,
         engine: &Arc<Engine>,
         load: Box<Load>,
-        first: Parameters,
-        more: Vec<Parameters>,
+        parameters: RecordBatch,
     ) -> Result<u64> {
-        let (load, engine): (Arc<Load>, _) = (load.into(), Arc::clone(engine));
         let options = load.options.clone();
         let removes = matches!(options.mode(), CommitMode::Update | CommitMode::Delete);
-        let rows = load.rows(&engine, &first).await.map_err(from_engine)?;
-        let schema = rows.schema();
-        let more = stream::iter(more).then(move |values| {
-            let (load, engine) = (Arc::clone(&load), Arc::clone(&engine));
-            async move { load.rows(&engine, &values).await }
-        });
-        let batches = rows.chain(more.try_flatten()).map_err(from_engine).boxed();
+        let rows = Load::rows(load.into(), Arc::clone(engine), parameters);
+        let rows = rows.await.map_err(from_engine)?;
+        let (schema, batches) = (rows.schema(), rows.map_err(from_engine).boxed());
         let summary = self
             .ingest
             .load_batches(options, schema, batches, |_| {})

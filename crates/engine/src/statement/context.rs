@@ -176,6 +176,10 @@ impl<'a> Context<'a> {
         names
     }
 
+    pub(super) fn add_table(&mut self, name: TableReference, table: Arc<dyn TableProvider>) {
+        self.providers.insert(name, table);
+    }
+
     pub(super) fn add_planner(&mut self, planner: Arc<dyn ExprPlanner>) {
         self.planners.insert(0, planner);
     }

@@ -6,6 +6,7 @@ mod dialect;
 mod fields;
 mod limits;
 mod names;
+mod parameter_table;
 mod parameters;
 mod read_only;
 mod versions;
@@ -15,6 +16,7 @@ mod write;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use datafusion::common::metadata::ScalarAndMetadata;
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
@@ -30,6 +32,7 @@ use context::Context;
 pub(crate) use context::Snapshots;
 pub use describe::type_name;
 use dialect::LinearPostgres;
+pub use parameters::parameters_in_row;
 pub use write::{Load, Request, Write};
 
 /// One parsed SQL statement that only reads, and is within the limits on size.
@@ -37,6 +40,7 @@ pub use write::{Load, Request, Write};
 pub struct Statement {
     syntax: Syntax,
     parameter_count: usize,
+    parameter_table: Option<Arc<dyn TableProvider>>,
     is_large: bool,
 }
 
@@ -59,6 +63,7 @@ impl Statement {
         Ok(Self {
             syntax,
             parameter_count,
+            parameter_table: None,
             is_large,
         })
     }
@@ -83,6 +88,9 @@ impl Statement {
     ) -> Result<(LogicalPlan, Snapshots)> {
         let mut syntax = self.syntax.clone();
         let mut context = Context::load(state, tables, &mut syntax).await?;
+        if let Some(table) = &self.parameter_table {
+            context.add_table(parameter_table::reference(), Arc::clone(table));
+        }
         if let Some(values) = values {
             if values.len() != self.parameter_count {
                 return plan_err!(

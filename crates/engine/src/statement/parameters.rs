@@ -6,8 +6,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use datafusion::common::metadata::ScalarAndMetadata;
-use datafusion::common::{DFSchema, Result, plan_datafusion_err};
+use arrow::array::RecordBatch;
+use datafusion::common::metadata::{FieldMetadata, ScalarAndMetadata};
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::sql::sqlparser::ast::{
@@ -21,6 +22,17 @@ const MAX_PARAMETERS: usize = 65_535;
 
 /// An operator that SQL text cannot spell.
 const BIND: &str = "bound to";
+
+/// The values of `$1`, `$2` and so on, from one row of a client's parameters.
+pub fn parameters_in_row(parameters: &RecordBatch, row: usize) -> Result<Vec<ScalarAndMetadata>> {
+    std::iter::zip(parameters.columns(), parameters.schema_ref().fields())
+        .map(|(column, field)| {
+            let metadata = Some(FieldMetadata::new_from_field(field)).filter(|m| !m.is_empty());
+            let value = ScalarValue::try_from_array(column, row)?;
+            Ok(ScalarAndMetadata::new(value, metadata))
+        })
+        .collect()
+}
 
 /// The highest `n` among the `$n` in `syntax`.
 pub(super) fn count(syntax: &impl Visit) -> Result<usize> {
@@ -83,7 +95,7 @@ pub(super) fn bind(
     Arc::new(Values(values.to_vec()))
 }
 
-fn placeholder(expr: &ast::Expr) -> Option<&str> {
+pub(super) fn placeholder(expr: &ast::Expr) -> Option<&str> {
     match expr {
         ast::Expr::Value(value) => match &value.value {
             Value::Placeholder(name) => Some(name),
@@ -93,7 +105,7 @@ fn placeholder(expr: &ast::Expr) -> Option<&str> {
     }
 }
 
-fn index(name: &str) -> Option<usize> {
+pub(super) fn index(name: &str) -> Option<usize> {
     let number: usize = name.strip_prefix('$')?.parse().ok()?;
     (1..=MAX_PARAMETERS).contains(&number).then(|| number - 1)
 }

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema, SchemaRef};
-use datafusion::common::metadata::ScalarAndMetadata;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::sql::parser::Statement as Syntax;
 use datafusion::sql::sqlparser::ast;
-use futures::StreamExt;
-use quadlake_geometry::field::is_geometry;
+use futures::{StreamExt, TryStreamExt, stream};
+use quadlake_geometry::field::{GeometryType, is_geometry};
 use quadlake_rpc::v1::LoadOptions;
 
 use super::Request;
-use crate::{Engine, Statement, client_schema};
+use crate::{Engine, Query, Statement, client_schema, parameters_in_row};
 
 /// A load whose rows come from a query.
 pub struct Load {
@@ -43,15 +42,86 @@ impl Load {
         })))
     }
 
-    /// Runs the query with these parameters.
+    /// The query's rows for each row of parameters in turn, of which there is at least one.
     pub async fn rows(
+        self: Arc<Self>,
+        engine: Arc<Engine>,
+        parameters: RecordBatch,
+    ) -> Result<SendableRecordBatchStream> {
+        let first = self.resolve(&engine, &parameters, 0).await?;
+        let schema = self.schema(&first)?;
+        let first = self.run(&engine, &first).await?;
+        let columns = Arc::clone(&schema);
+        let rest = parameters.slice(1, parameters.num_rows() - 1);
+        // The engine would run a larger part on several cores, and mix up its order.
+        let step = engine.state().config().batch_size();
+        let parts = (0..rest.num_rows()).step_by(step);
+        let parts = parts.map(move |at| rest.slice(at, step.min(rest.num_rows() - at)));
+        let more = stream::iter(parts).then(move |part| {
+            Arc::clone(&self).more_rows(Arc::clone(&engine), part, Arc::clone(&columns))
+        });
+        let rows = first.chain(more.try_flatten());
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
+    }
+
+    /// Planning takes far longer than making a row, so one plan serves all parameters where it can.
+    /// It cannot where a function needs a constant, such as a CRS.
+    async fn more_rows(
+        self: Arc<Self>,
+        engine: Arc<Engine>,
+        parameters: RecordBatch,
+        schema: SchemaRef,
+    ) -> Result<SendableRecordBatchStream> {
+        if parameters.num_columns() > 0
+            && let Some(statement) = self.query.over(&parameters)?
+            && let Ok(query) = engine.resolve(&statement, &[]).await
+            && self.schema(&query)? == schema
+        {
+            return self.run(&engine, &query).await;
+        }
+        let columns = Arc::clone(&schema);
+        let rows = stream::iter(0..parameters.num_rows()).then(move |row| {
+            let (load, engine) = (Arc::clone(&self), Arc::clone(&engine));
+            let (parameters, schema) = (parameters.clone(), Arc::clone(&columns));
+            async move {
+                let query = load.resolve(&engine, &parameters, row).await?;
+                load.check_like_first(&*load.schema(&query)?, &schema)?;
+                load.run(&engine, &query).await
+            }
+        });
+        let rows = RecordBatchStreamAdapter::new(schema, rows.try_flatten());
+        Ok(Box::pin(rows))
+    }
+
+    /// The ingest service sees only the first row's columns, so it cannot check the others' CRSs.
+    fn check_like_first(&self, later: &Schema, first: &Schema) -> Result<()> {
+        let columns = self.columns.as_deref().unwrap_or(first.fields());
+        let crs = |field: &Field| GeometryType::from_field(field).ok().flatten()?.crs;
+        for ((later, first), column) in later.fields().iter().zip(first.fields()).zip(columns) {
+            let fits = crs(later).is_none() || [crs(first), crs(column)].contains(&crs(later));
+            if !fits || later.data_type() != first.data_type() {
+                return plan_err!(
+                    "column {:?}: the rows of parameters give it different types or CRSs",
+                    column.name()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    async fn resolve(
         &self,
         engine: &Engine,
-        values: &[ScalarAndMetadata],
-    ) -> Result<SendableRecordBatchStream> {
-        let query = engine.resolve(&self.query, values).await?;
-        let schema = self.schema(client_schema(query.schema()))?;
-        let rows = execute_stream(engine.plan(&query).await?, engine.task_context())?;
+        parameters: &RecordBatch,
+        row: usize,
+    ) -> Result<Query> {
+        let values = parameters_in_row(parameters, row)?;
+        engine.resolve(&self.query, &values).await
+    }
+
+    async fn run(&self, engine: &Engine, query: &Query) -> Result<SendableRecordBatchStream> {
+        let schema = self.schema(query)?;
+        let rows = execute_stream(engine.plan(query).await?, engine.task_context())?;
         let target = Arc::clone(&schema);
         let rows = rows.map(move |batch| {
             let batch = batch?;
@@ -65,7 +135,8 @@ impl Load {
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)))
     }
 
-    fn schema(&self, query: SchemaRef) -> Result<SchemaRef> {
+    fn schema(&self, query: &Query) -> Result<SchemaRef> {
+        let query = client_schema(query.schema());
         let columns = self.columns.as_deref().unwrap_or(query.fields());
         let (given, wanted) = (query.fields().len(), columns.len());
         if given != wanted {
