@@ -74,6 +74,8 @@ pub(crate) struct Buffer {
     style: Style,
     /// The buffer of the origin by 1, clockwise; empty if ends are flat.
     around_point: Vec<Coord>,
+    /// Of a point's ordinates: at a smaller distance, rounding could tangle the ring around it.
+    least_share: f64,
 }
 
 impl Buffer {
@@ -96,6 +98,7 @@ impl Buffer {
         };
         around_point.extend(around_point.first().copied());
         Self {
+            least_share: 4.0 * f64::EPSILON * (style.quad_segs as f64).powi(2),
             style,
             around_point,
         }
@@ -106,7 +109,7 @@ impl Buffer {
             return Err(format!("the distance is NaN or beyond {MAX_ORDINATE:e}").into());
         }
         if let Some(point) = wkb::point_xy(geometry.bytes())
-            && distance > 0.0
+            && distance > self.least_share * point.x.abs().max(point.y.abs())
             && !self.around_point.is_empty()
             && is_in_range(point)
         {
@@ -119,11 +122,10 @@ impl Buffer {
             );
             return Ok(());
         }
-        let mut parts = Parts::read(geometry)?;
-        // An outline is right only for valid polygons.
-        if !is_valid_area(geometry) {
-            parts.polygons = dissolve(&parts.polygons)?;
-        }
+        let parts = match is_valid_area(geometry) {
+            true => Parts::read(geometry)?,
+            false => untangled(geometry, distance > 0.0)?,
+        };
         let polygons = areas(parts, distance, self)?;
         Parts {
             polygons,
@@ -131,6 +133,23 @@ impl Buffer {
         }
         .write(Kind::Polygon, &[], out)
     }
+}
+
+/// An outline is right only for valid polygons. `with_rings` adds the rings of the invalid ones as
+/// lines, since spikes and flat rings bound no area.
+fn untangled(geometry: &Wkb<'_>, with_rings: bool) -> Outcome<Parts> {
+    let (mut parts, mut rings) = (Parts::default(), Vec::new());
+    parts.add_members(geometry, |invalid| {
+        rings.extend(invalid.rings().filter(|_| with_rings).cloned());
+    })?;
+    parts.polygons = dissolve(&parts.polygons)?;
+    for ring in rings {
+        match ring.0[..] {
+            [point] => parts.points.push(point),
+            _ => parts.lines.push(ring),
+        }
+    }
+    Ok(parts)
 }
 
 fn areas(parts: Parts, distance: f64, buffer: &Buffer) -> Outcome<Vec<Polygon>> {

@@ -11,7 +11,7 @@ use super::measure::ring_area;
 use super::members::dimension;
 use super::network::{cut, noded};
 use super::overlay::{bits, dissolve, faces, rings_of};
-use super::parts::{Parts, shape_of};
+use super::parts::{Parts, area_of};
 use crate::framework::Outcome;
 
 fn inside(face: &Polygon) -> Option<Coord> {
@@ -84,11 +84,11 @@ pub(crate) fn split(geometry: &Wkb<'_>, blade: &Wkb<'_>, out: &mut Vec<u8>) -> O
         .collect();
     let mut pieces = Vec::new();
     for line in &parts.lines {
-        let lines = cut([line].into_iter(), blades.paths().chain(&points), |_| true)?;
+        let lines = cut([line].into_iter(), blades.paths().chain(&points))?;
         pieces.extend(lines.into_iter().map(Geometry::from));
     }
     for polygon in &parts.polygons {
-        let whole = shape_of(polygon.clone())?;
+        let whole = area_of(std::slice::from_ref(polygon));
         let rings = rings_of(polygon);
         let mut faces = faces(&noded(rings.chain(&blades.lines))?);
         faces.retain(|face| {

@@ -3,7 +3,6 @@
 pub(crate) mod buffer;
 pub(crate) mod centre;
 pub(crate) mod clip;
-mod cutting;
 pub(crate) mod enclosure;
 pub(crate) mod envelope;
 pub(crate) mod faces;
@@ -11,7 +10,6 @@ pub(crate) mod globe;
 pub(crate) mod grid;
 pub(crate) mod heights;
 pub(crate) mod hull;
-pub(crate) mod intersection;
 pub(crate) mod line;
 pub(crate) mod linear;
 pub(crate) mod measure;

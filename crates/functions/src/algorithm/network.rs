@@ -5,7 +5,7 @@ use geo::{Line, LineString};
 use quadlake_geometry::wkb::{Kind, Wkb};
 
 use super::members::dimension;
-use super::overlay::{Linework, bits};
+use super::overlay::{Linework, Winding, bits};
 use super::parts::Parts;
 use crate::framework::Outcome;
 
@@ -15,12 +15,10 @@ pub(super) fn key(line: &Line) -> [[u64; 2]; 2] {
     [start.min(end), start.max(end)]
 }
 
-/// Cuts `lines` where they meet one another or `blades`. Of the pieces that `keep` accepts, each is
-/// given once.
+/// Cuts `lines` where they meet one another or `blades`. Each piece is given once.
 pub(super) fn cut<'a>(
     lines: impl Iterator<Item = &'a LineString>,
     blades: impl Iterator<Item = &'a LineString>,
-    mut keep: impl FnMut(&Line) -> bool,
 ) -> Outcome<Vec<LineString>> {
     const LINE: [i32; 2] = [1, 0];
     let mut linework = Linework::with_capacity(0);
@@ -29,13 +27,20 @@ pub(super) fn cut<'a>(
         return Ok(Vec::new());
     }
     blades.for_each(|blade| linework.add(&blade.0, [0; 2]));
-    let Linework {
-        segments, windings, ..
-    } = linework.noded()?;
+    Ok(kept_pieces(&linework.noded()?, |winding| winding == LINE, |_, _| true))
+}
 
+/// Of the paths of noded linework whose windings are `wanted`, the stretches whose segments `keep`
+/// accepts. Each is given once.
+pub(super) fn kept_pieces(
+    linework: &Linework,
+    wanted: impl Fn(Winding) -> bool,
+    keep: impl Fn(&Line, Winding) -> bool,
+) -> Vec<LineString> {
     let (mut pieces, mut seen) = (Vec::new(), HashSet::default());
-    for path in (0..windings.len()).take_while(|&path| windings[path] == LINE) {
-        let path = segments.path(path);
+    let paths = linework.windings.iter().copied().enumerate();
+    for (path, winding) in paths.filter(|(_, winding)| wanted(*winding)) {
+        let path = linework.segments.path(path);
         if let [start, end] = *path
             && (start == end || !seen.insert(key(&Line::new(start, end))))
         {
@@ -43,18 +48,18 @@ pub(super) fn cut<'a>(
         }
         let mut first = 0;
         for last in 0..path.len() {
-            if last + 1 == path.len() || !keep(&Line::new(path[last], path[last + 1])) {
+            if last + 1 == path.len() || !keep(&Line::new(path[last], path[last + 1]), winding) {
                 pieces.extend((first < last).then(|| LineString(path[first..=last].to_vec())));
                 first = last + 1;
             }
         }
     }
-    Ok(pieces)
+    pieces
 }
 
 /// Cuts lines wherever they meet, and drops the stretches that repeat.
 pub(super) fn noded<'a>(lines: impl Iterator<Item = &'a LineString>) -> Outcome<Vec<LineString>> {
-    cut(lines, std::iter::empty(), |_| true)
+    cut(lines, std::iter::empty())
 }
 
 pub(crate) fn node(geometry: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {

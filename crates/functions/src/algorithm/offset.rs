@@ -37,8 +37,8 @@ impl Offset {
     /// The curve of a closed ring that repeats no vertex at once.
     pub fn of_ring(&self, ring: impl Iterator<Item = Coord>) -> Vec<Coord> {
         match self.join {
-            Join::Round => self.curve(&self.without_dents(ring), |_| Join::Round),
-            join => self.curve(&ring.collect::<Vec<_>>(), |_| join),
+            Join::Round => self.curve(&self.without_dents(ring), |_| false),
+            _ => self.curve(&ring.collect::<Vec<_>>(), |_| false),
         }
     }
 
@@ -49,9 +49,7 @@ impl Offset {
             return self.of_ring(ring);
         }
         let is_end = |at: usize| at.is_multiple_of(line.len() - 1);
-        self.curve(&ring.collect::<Vec<_>>(), |at| {
-            if is_end(at) { self.cap } else { self.join }
-        })
+        self.curve(&ring.collect::<Vec<_>>(), is_end)
     }
 
     /// Greater if the curve passes the corner `b` on its outside.
@@ -79,7 +77,7 @@ impl Offset {
         kept
     }
 
-    fn curve(&self, ring: &[Coord], join_at: impl Fn(usize) -> Join) -> Vec<Coord> {
+    fn curve(&self, ring: &[Coord], is_end: impl Fn(usize) -> bool) -> Vec<Coord> {
         let heading = |from: Coord, to: Coord| {
             let length = segment_length(from, to).max(f64::MIN_POSITIVE.sqrt());
             ((to - from) / length, length)
@@ -91,7 +89,13 @@ impl Offset {
             let outgoing = heading(corner, after);
             let turn = self.turn(before, corner, after);
             if turn.is_gt() || (turn.is_eq() && dot(incoming.0, outgoing.0) < 0.0) {
-                self.go_outside(corner, incoming.0, outgoing.0, join_at(at), &mut curve);
+                let join = match self.join {
+                    _ if is_end(at) => self.cap,
+                    // As in GEOS, a path that turns right back has no mitre.
+                    Join::Mitre(_) if turn.is_eq() => Join::Bevel,
+                    join => join,
+                };
+                self.go_outside(corner, incoming.0, outgoing.0, join, &mut curve);
                 has_wedge = true;
             } else {
                 // If every corner were cut short, nothing would be left where all strips overlap.

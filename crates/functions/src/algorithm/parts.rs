@@ -6,18 +6,20 @@ use quadlake_geometry::{Bbox, Coord, Shape};
 
 use super::heights;
 use super::measure::ring_area;
-use super::overlay::rings_of;
+use super::overlay::{dissolve, rings_of};
+use super::segments::Segments;
+use super::validity::validate;
 use crate::framework::Outcome;
 
 /// How far rounding can move a computed point, relative to the largest ordinate.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
-/// Products of three ordinates must fit a float.
-pub(super) const MAX_ORDINATE: f64 = 1e100;
+/// Past this, a [`Shape`] is not exact.
+pub(super) const MAX_ORDINATE: f64 = 1e75;
 
 /// Shells run counter-clockwise and holes clockwise. No part is empty.
 #[derive(Clone, Default)]
-pub(super) struct Parts {
+pub(crate) struct Parts {
     pub points: Vec<Coord>,
     pub lines: Vec<LineString>,
     pub polygons: Vec<Polygon>,
@@ -53,6 +55,46 @@ impl Parts {
             true => Ok(parts),
             false => Err(format!("a coordinate is NaN or beyond {MAX_ORDINATE:e}").into()),
         }
+    }
+
+    /// Like [`Self::read`], but the members of a collection may overlap.
+    pub fn read_operand(geometry: &Wkb<'_>) -> Outcome<Self> {
+        if geometry.kind() != Kind::GeometryCollection {
+            return Self::read(geometry);
+        }
+        let mut parts = Self::default();
+        parts.add_members(geometry, |_| {})?;
+        Ok(parts)
+    }
+
+    /// Adds the members of a geometry, with each invalid polygon dissolved: it may wind backwards
+    /// around some place, which would cancel out another polygon there. `on_invalid` sees it first.
+    pub fn add_members(
+        &mut self,
+        geometry: &Wkb<'_>,
+        mut on_invalid: impl FnMut(&Self),
+    ) -> Outcome<()> {
+        let (mut segments, mut pending) = (Segments::default(), vec![*geometry]);
+        while let Some(member) = pending.pop() {
+            if matches!(member.kind(), Kind::MultiPolygon | Kind::GeometryCollection) {
+                let count = pending.len();
+                pending.extend(member.parts());
+                pending[count..].reverse();
+                continue;
+            }
+            let mut own = Self::read(&member)?;
+            if member.kind() == Kind::Polygon && validate(&member, &mut segments).is_err() {
+                on_invalid(&own);
+                own.polygons = dissolve(&own.polygons)?;
+            }
+            self.append(own);
+        }
+        Ok(())
+    }
+
+    /// Whether it has neither lines nor points.
+    pub fn is_area(&self) -> bool {
+        self.lines.is_empty() && self.points.is_empty()
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &LineString> {
@@ -117,10 +159,14 @@ fn wound(vertices: Vec<Coord>, sign: f64) -> LineString {
     ring
 }
 
-pub(super) fn shape_of(geometry: impl Into<Geometry>) -> Outcome<Shape> {
+pub(super) fn shape_of(geometry: impl Into<Geometry>) -> Shape {
     let mut bytes = Vec::new();
     wkb::from_geo(&geometry.into(), &mut bytes);
-    Ok(Shape::from_wkb(&bytes)?)
+    Shape::from_wkb(&bytes).expect("it was just written")
+}
+
+pub(super) fn area_of(polygons: &[Polygon]) -> Shape {
+    shape_of(MultiPolygon(polygons.to_vec()))
 }
 
 /// How far rounding can move a point that is computed within a box.

@@ -31,6 +31,7 @@ pub(crate) struct Segments {
 pub(crate) struct Path {
     pub role: Role,
     pub vertices: Range<usize>,
+    groups: Range<usize>,
 }
 
 /// A group, or one of its runs.
@@ -108,7 +109,7 @@ impl Segments {
         let union = |boxes: &[Bbox]| boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one));
         self.boxes
             .extend(self.vertices[first..].array_windows().map(around));
-        let mut first_segment = first;
+        let (mut first_segment, first_group) = (first, self.groups.len());
         for boxes in self.boxes[first..].chunks(FANOUT * FANOUT) {
             let (first_run, end_segment) = (self.run_boxes.len(), first_segment + boxes.len());
             self.run_boxes.extend(boxes.chunks(FANOUT).map(union));
@@ -123,7 +124,8 @@ impl Segments {
         }
         self.boxes.push(Bbox::EMPTY);
         let vertices = first..self.vertices.len();
-        self.paths.push(Path { role, vertices });
+        let groups = first_group..self.groups.len();
+self.paths.push(Path { role, vertices, groups });
     }
 
     pub fn index(&mut self) {
@@ -148,6 +150,11 @@ impl Segments {
         &self.boxes[segment.start]
     }
 
+    pub fn bbox_of_path(&self, path: usize) -> Bbox {
+        let boxes = &self.group_boxes[self.paths[path].groups.clone()];
+        boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one))
+    }
+
     #[inline]
     fn groups_meeting(&self, window: &Bbox, mut visit: impl FnMut(usize)) {
         match &self.tree {
@@ -165,12 +172,24 @@ impl Segments {
     /// Visits the segments whose boxes meet `window`.
     #[inline]
     pub fn meeting(&self, window: &Bbox, mut visit: impl FnMut(Segment)) {
-        self.groups_meeting(window, |group| {
-            let group = self.groups[group];
-            for run in hits(self.boxes_of_runs(group), window).map(|run| group.run(run)) {
-                hits(&self.boxes[run.segments()], window).for_each(|at| visit(run.segment(at)));
+        self.groups_meeting(window, |group| self.meeting_in_group(group, window, &mut visit));
+    }
+
+    /// Like [`Self::meeting`], for the segments of one path.
+    pub fn meeting_in_path(&self, path: usize, window: &Bbox, mut visit: impl FnMut(Segment)) {
+        for group in self.paths[path].groups.clone() {
+            if self.group_boxes[group].meets(window) {
+                self.meeting_in_group(group, window, &mut visit);
             }
-        });
+        }
+    }
+
+    #[inline]
+    fn meeting_in_group(&self, group: usize, window: &Bbox, visit: &mut impl FnMut(Segment)) {
+        let group = self.groups[group];
+        for run in hits(self.boxes_of_runs(group), window).map(|run| group.run(run)) {
+            hits(&self.boxes[run.segments()], window).for_each(|at| visit(run.segment(at)));
+        }
     }
 
     /// Visits each two segments whose boxes meet, the earlier one first. Two that follow one

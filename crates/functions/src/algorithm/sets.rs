@@ -1,15 +1,48 @@
-//! Unions and differences. Areas come from the polygon overlay; lines are cut where they meet
-//! anything, and they and points are kept where nothing covers them.
+//! Intersections, unions and differences of any geometries.
 
-use geo::{Coord, Line, LineString, MultiLineString, MultiPoint, MultiPolygon};
+use foldhash::HashSet;
+use geo::Coord;
+use quadlake_geometry::Bbox;
 use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
-use quadlake_geometry::{Bbox, Shape};
 
 use super::members::{dimension, plain_points, write_point, write_points};
-use super::network::cut;
-use super::overlay::{FIRST_ALONE, ONE_ALONE, dissolve, overlay};
-use super::parts::{Parts, rounding_in, shape_of};
+use super::network::merged;
+use super::overlay::{
+    ANY, Choice, Cover, FIRST_ALONE, ONE_ALONE, Rule, bits, dissolve, lines_and_points, overlay, shared_by,
+};
+use super::parts::Parts;
 use crate::framework::Outcome;
+
+const EVERYWHERE: Bbox = Bbox::new(f64::MIN, f64::MIN, f64::MAX, f64::MAX);
+
+pub(crate) fn intersection(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
+    if let Some([first, second]) = plain_points(a, b) {
+        write_point((first == second).then_some(first), Dimensions::Xy, out);
+        return Ok(());
+    }
+    if let Some(empty) = [b, a].into_iter().find(|geometry| geometry.is_empty()) {
+        out.extend(empty.bytes());
+        return Ok(());
+    }
+    let (first, second) = (Parts::read_operand(a)?, Parts::read_operand(b)?);
+    let (window, mut shared) = (a.bbox().intersection(&b.bbox()), Parts::default());
+    if !window.is_empty() {
+        if !first.polygons.is_empty() && !second.polygons.is_empty() {
+            shared = shared_by(&first.polygons, &second.polygons)?;
+        }
+        let mut rest = lines_and_points([&first, &second], &window, Cover::min)?;
+        if !rest.lines.is_empty() {
+            let vertices = rest.lines.iter().flat_map(|line| line.0.iter().copied());
+            if !shared.points.is_empty() {
+                let covered: HashSet<_> = vertices.map(bits).collect();
+                shared.points.retain(|&point| !covered.contains(&bits(point)));
+            }
+            rest.lines = merged(&rest.lines.iter().collect::<Vec<_>>(), true);
+        }
+        shared.append(rest);
+    }
+    shared.write(Kind::ALL[dimension(a).min(dimension(b))], &[*a, *b], out)
+}
 
 pub(crate) fn union(geometries: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
     if let [a, b] = geometries
@@ -25,12 +58,21 @@ pub(crate) fn union(geometries: &[Wkb<'_>], out: &mut Vec<u8>) -> Outcome<()> {
         out.extend(only.or(geometries.last()).map_or(&[][..], Wkb::bytes));
         return Ok(());
     }
+    // Each of two operands has its own windings, so neither needs a check.
+    if let [a, b] = geometries
+        && a.kind() != Kind::GeometryCollection
+        && b.kind() != Kind::GeometryCollection
+    {
+        let all = combined(a, b, &EVERYWHERE, ANY, Cover::max)?;
+        return all.write(Kind::GeometryCollection, geometries, out);
+    }
     let mut all = Parts::default();
     for geometry in geometries {
-        all.append(Parts::read(geometry)?);
+        all.add_members(geometry, |_| {})?;
     }
-    all.polygons = dissolve(&all.polygons)?;
-    without_covered(all)?.write(Kind::GeometryCollection, geometries, out)
+    let rest = lines_and_points([&all, &Parts::default()], &EVERYWHERE, Cover::max)?;
+    let polygons = dissolve(&all.polygons)?;
+    Parts { polygons, ..rest }.write(Kind::GeometryCollection, geometries, out)
 }
 
 pub(crate) fn difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
@@ -42,12 +84,8 @@ pub(crate) fn difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome
         out.extend(a.bytes());
         return Ok(());
     }
-    let (own, other) = (Parts::read(a)?, Parts::read(b)?);
-    let mut rest = outside(&own, &other)?;
-    if !own.polygons.is_empty() {
-        rest.polygons = overlay(&own.polygons, &other.polygons, FIRST_ALONE)?;
-    }
-    without_covered(rest)?.write(Kind::ALL[dimension(a)], &[*a, *b], out)
+    let rest = combined(a, b, &a.bbox(), FIRST_ALONE, first_alone)?;
+    rest.write(Kind::ALL[dimension(a)], &[*a, *b], out)
 }
 
 pub(crate) fn symmetric_difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outcome<()> {
@@ -59,85 +97,30 @@ pub(crate) fn symmetric_difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) 
         out.extend(if b.is_empty() { a } else { b }.bytes());
         return Ok(());
     }
-    let (first, second) = (Parts::read(a)?, Parts::read(b)?);
-    let mut rest = outside(&first, &second)?;
-    rest.append(outside(&second, &first)?);
-    rest.polygons = overlay(&first.polygons, &second.polygons, ONE_ALONE)?;
-    without_covered(rest)?.write(Kind::ALL[dimension(a).max(dimension(b))], &[*a, *b], out)
+    let one_alone: Choice = |a, b| first_alone(a, b).max(first_alone(b, a));
+    let rest = combined(a, b, &EVERYWHERE, ONE_ALONE, one_alone)?;
+    rest.write(Kind::ALL[dimension(a).max(dimension(b))], &[*a, *b], out)
 }
 
-/// Writes two points in the order of [`without_covered`].
+fn first_alone(a: Cover, b: Cover) -> Cover {
+    if b == Cover::Nothing { a } else { Cover::Nothing }
+}
+
+fn combined(a: &Wkb<'_>, b: &Wkb<'_>, window: &Bbox, rule: Rule, choose: Choice) -> Outcome<Parts> {
+    let (first, second) = (Parts::read_operand(a)?, Parts::read_operand(b)?);
+    let rest = lines_and_points([&first, &second], window, choose)?;
+    let polygons = match first.polygons.is_empty() && !rule([0, 1]) {
+        true => Vec::new(),
+        false => overlay(&first.polygons, &second.polygons, rule)?,
+    };
+    Ok(Parts { polygons, ..rest })
+}
+
+/// Writes two points in the order of [`lines_and_points`].
 fn write_pair([a, b]: [Coord; 2], if_equal: Option<Coord>, out: &mut Vec<u8>) {
     match a.x_y() < b.x_y() {
         _ if a == b => write_point(if_equal, Dimensions::Xy, out),
         true => write_points(&[a.into(), b.into()], Dimensions::Xy, out),
         false => write_points(&[b.into(), a.into()], Dimensions::Xy, out),
     }
-}
-
-/// What some polygons and lines cover, to within rounding.
-struct Cover {
-    shapes: [Shape; 2],
-    rounding: f64,
-}
-
-impl Cover {
-    fn new(parts: &Parts, tested: &Parts) -> Outcome<Self> {
-        let shapes = [
-            shape_of(MultiPolygon(parts.polygons.clone()))?,
-            shape_of(MultiLineString(parts.lines.clone()))?,
-        ];
-        let vertices = parts
-            .paths()
-            .chain(&tested.lines)
-            .flat_map(LineString::coords);
-        let rounding = rounding_in(&Bbox::of(vertices.copied()));
-        Ok(Self { shapes, rounding })
-    }
-
-    fn has(&self, point: Coord) -> bool {
-        let is_near =
-            |shape: &Shape| !shape.is_empty() && shape.distance_to_point(point) <= self.rounding;
-        self.shapes.iter().any(is_near)
-    }
-
-    fn misses(&self, piece: &Line) -> bool {
-        !self.has((piece.start + piece.end) / 2.0)
-    }
-}
-
-/// The lines and points of `own` that `other` does not cover.
-fn outside(own: &Parts, other: &Parts) -> Outcome<Parts> {
-    let mut rest = Parts::default();
-    if own.lines.is_empty() && own.points.is_empty() {
-        return Ok(rest);
-    }
-    let cover = Cover::new(other, own)?;
-    rest.lines = cut(own.lines.iter(), other.paths(), |piece| cover.misses(piece))?;
-    let points = shape_of(MultiPoint::from(other.points.clone()))?;
-    let is_free = |point: &Coord| !cover.has(*point) && points.distance_to_point(*point) > 0.0;
-    rest.points = own.points.iter().copied().filter(is_free).collect();
-    Ok(rest)
-}
-
-/// Drops the lines that the polygons cover, and the points that either do or that repeat.
-fn without_covered(mut parts: Parts) -> Outcome<Parts> {
-    if parts.lines.is_empty() && parts.points.is_empty() {
-        return Ok(parts);
-    }
-    let lines = Parts {
-        lines: std::mem::take(&mut parts.lines),
-        ..Parts::default()
-    };
-    let mut points = Parts {
-        points: std::mem::take(&mut parts.points),
-        ..Parts::default()
-    };
-    parts.lines = outside(&lines, &parts)?.lines;
-    points
-        .points
-        .sort_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
-    points.points.dedup();
-    parts.points = outside(&points, &parts)?.points;
-    Ok(parts)
 }

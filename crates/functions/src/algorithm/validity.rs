@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use geo::Line;
 use geo::line_intersection::{LineIntersection, line_intersection};
 use quadlake_geometry::wkb::{self, Kind, Role, Wkb};
-use quadlake_geometry::{Bbox, Coord, side};
+use quadlake_geometry::{Bbox, Coord, RTree, side};
 
 use super::measure::dot;
 use super::overlay::bits;
@@ -175,9 +175,17 @@ fn cross_at(point: Coord, a: [Coord; 2], b: [Coord; 2]) -> bool {
 
 /// `shells` has the shell of each ring's polygon.
 fn check_nesting(segments: &Segments, shells: &[usize]) -> Result<(), Flaw> {
+    let boxes: Vec<_> = (0..shells.len()).map(|ring| segments.bbox_of_path(ring)).collect();
+    let (tree, mut around) = (RTree::new(&boxes), Vec::new());
     for (ring, &shell) in shells.iter().enumerate() {
         let vertices = segments.path(ring);
-        let around = rings_around(segments, vertices[0], vertices[1], ring);
+        around.clear();
+        tree.search(&Bbox::point(vertices[0].x, vertices[0].y), |other| {
+            let other = other as usize;
+            if other != ring && goes_around(segments, other, vertices[0], vertices[1]) {
+                around.push(other);
+            }
+        });
         let has_hole_around = |shell| {
             around
                 .iter()
@@ -196,27 +204,17 @@ fn check_nesting(segments: &Segments, shells: &[usize]) -> Result<(), Flaw> {
     Ok(())
 }
 
-/// The rings other than `own` that go around the place just past `point` on the way to `next`. The
-/// point itself may be on them, but that place is not, as no rings share an edge.
-fn rings_around(segments: &Segments, point: Coord, next: Coord, own: usize) -> Vec<usize> {
+/// Whether a ring goes around the place just past `point` on the way to `next`. The point itself
+/// may be on it, but that place is not, as no rings share an edge.
+fn goes_around(segments: &Segments, ring: usize, point: Coord, next: Coord) -> bool {
     let is_above = |end: Coord| end.y > point.y || (end.y == point.y && next.y < point.y);
-    let mut crossed = Vec::new();
-    let ray = Bbox::new(point.x, point.y, f64::INFINITY, point.y);
-    segments.meeting(&ray, |segment| {
+    let (ray, mut is_odd) = (Bbox::new(point.x, point.y, f64::INFINITY, point.y), false);
+    segments.meeting_in_path(ring, &ray, |segment| {
         let Line { start, end } = segments.line(segment);
         let side = || side(start, end, point).then_with(|| side(start, end, next));
-        if segment.path != own
-            && is_above(start) != is_above(end)
-            && side().is_gt() == is_above(end)
-        {
-            crossed.push(segment.path);
-        }
+        is_odd ^= is_above(start) != is_above(end) && side().is_gt() == is_above(end);
     });
-    crossed.sort_unstable();
-    let odd = crossed
-        .chunk_by(|a, b| a == b)
-        .filter(|same| same.len() % 2 == 1);
-    odd.map(|same| same[0]).collect()
+    is_odd
 }
 
 /// A polygon's interior is cut in two where its rings and the points that join them form a cycle.

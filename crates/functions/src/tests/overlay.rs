@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use super::{query, session, wkb_of};
 use crate::algorithm::buffer::{Buffer, Style};
 use crate::algorithm::hull::Hull;
-use crate::algorithm::intersection::intersection;
+use crate::algorithm::sets::intersection;
 use crate::algorithm::measure::ring_area;
 
 /// On a 5 by 5 grid. Polygons of more than three corners often cross themselves.

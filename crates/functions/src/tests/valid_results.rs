@@ -7,11 +7,10 @@ use rand::prelude::*;
 
 use crate::algorithm::buffer::{Buffer, Style};
 use crate::algorithm::faces::{build_area, polygonize};
-use crate::algorithm::intersection::intersection;
 use crate::algorithm::network::node;
 use crate::algorithm::repair::{make_valid, reduce_precision};
 use crate::algorithm::segments::Segments;
-use crate::algorithm::sets::{difference, symmetric_difference, union};
+use crate::algorithm::sets::{difference, intersection, symmetric_difference, union};
 use crate::algorithm::validity::{is_simple, validate};
 
 const ROUNDS: u64 = 400;

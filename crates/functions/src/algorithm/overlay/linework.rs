@@ -5,11 +5,12 @@
 
 use std::cmp::Ordering::{self, Equal};
 
+use foldhash::HashMap;
 use geo::Line;
 use quadlake_geometry::wkb::Role;
 use quadlake_geometry::{Coord, side};
 
-use crate::algorithm::cutting::position_along;
+use super::crossing::crossing;
 use crate::algorithm::measure::{cross, dot};
 use crate::algorithm::segments::{Segment, Segments};
 use crate::framework::Outcome;
@@ -18,6 +19,10 @@ use crate::framework::Outcome;
 const MIN_ORDINATE: f64 = 1e-100;
 /// The worst tangles in the tests take about ten.
 const MAX_ROUNDS: i32 = 64;
+/// So many crossings on one segment, within a square of [`KNOT_WIDTH`], are a knot.
+const KNOT_CUTS: usize = 16;
+/// Relative to the segment's largest ordinate.
+const KNOT_WIDTH: f64 = 1024.0 * f64::EPSILON;
 
 /// For each of two operands, how many more times it winds around a path's left than its right.
 pub(crate) type Winding = [i32; 2];
@@ -66,6 +71,10 @@ impl Linework {
         for round in 0..MAX_ROUNDS {
             if cuts.is_empty() {
                 return Ok(self);
+            }
+            cuts.sort_unstable_by_key(|cut| cut.start);
+            if round == 0 {
+                self.gather_knots(&mut cuts);
             }
             let bent;
             (self, bent) = self.split(&mut cuts);
@@ -137,33 +146,8 @@ impl Linework {
         }
     }
 
-    /// A point within rounding of both segments, however nearly parallel they are. It does not
-    /// depend on their order or direction.
     fn crossing(&self, a: Segment, b: Segment) -> Coord {
-        let [first, second] = [a, b].map(|segment| {
-            let Line { start, end } = self.segments.line(segment);
-            match (start.x, start.y) < (end.x, end.y) {
-                true => Line::new(start, end),
-                false => Line::new(end, start),
-            }
-        });
-        let rank = |line: Line| {
-            (
-                dot(line.delta(), line.delta()),
-                line.start.x_y(),
-                line.end.y,
-            )
-        };
-        let (short, long) = match rank(first) < rank(second) {
-            true => (first, second),
-            false => (second, first),
-        };
-        let [before, after] =
-            [short.start, short.end].map(|end| cross(long.delta(), end - long.start).abs());
-        let point = match before + after {
-            0.0 => short.start,
-            whole => short.start + short.delta() * before / whole,
-        };
+        let point = crossing([a, b].map(|segment| self.segments.line(segment)));
         let both = (self.segments.bbox_of(a)).intersection(self.segments.bbox_of(b));
         let round = |value: f64| if self.on_grid { value.round() } else { value };
         flushed(Coord {
@@ -187,13 +171,32 @@ impl Linework {
                 .all(|(a, b)| dot(point - a, (point - b) + (a - b)) < 0.0)
     }
 
-    /// Makes the cuts, and gives the segments that they have bent.
+    /// Where many lines pass through almost one point, their crossings become one. Each bent piece
+    /// would otherwise cross most of the others anew.
+    fn gather_knots(&self, cuts: &mut [Cut]) {
+        let mut knots = HashMap::default();
+        let by_segment = cuts.chunk_by_mut(|a, b| a.start == b.start);
+        for cuts in by_segment.filter(|cuts| cuts.len() >= KNOT_CUTS) {
+            let ends = &self.segments.vertices[cuts[0].start..][..2];
+            let largest = (ends.iter()).fold(0.0, |most, end| end.x.abs().max(end.y.abs()).max(most));
+            let width = largest.log2().ceil().exp2() * KNOT_WIDTH;
+            let square = |cut: &Cut| [cut.point.x, cut.point.y].map(|at| (at / width).round() as i64);
+            cuts.sort_by_cached_key(|cut| (cut.bends, square(cut)));
+            let squares = cuts.chunk_by_mut(|a, b| a.bends && b.bends && square(a) == square(b));
+            for knot in squares.filter(|knot| knot.len() >= KNOT_CUTS) {
+                let place = (width.to_bits(), square(&knot[0]));
+                let point = *knots.entry(place).or_insert(knot[0].point);
+                knot.iter_mut().for_each(|cut| cut.point = point);
+            }
+        }
+    }
+
+    /// Makes the cuts, which are in the order of their segments, and gives the segments that they have bent.
     fn split(&self, cuts: &mut Vec<Cut>) -> (Self, Vec<Segment>) {
         let vertices = &self.segments.vertices;
         let mut pieces = Self::with_capacity(vertices.len() + 2 * cuts.len());
         pieces.on_grid = self.on_grid;
         let mut bent = Vec::new();
-        cuts.sort_unstable_by_key(|cut| cut.start);
         let mut by_segment = cuts.chunk_by_mut(|a, b| a.start == b.start).peekable();
         for (path, &winding) in self.segments.paths.iter().zip(&self.windings) {
             let (mut next, end) = (path.vertices.start + 1, path.vertices.end);
@@ -245,15 +248,15 @@ impl Linework {
 }
 
 fn sort_along(line: Line, cuts: &mut [Cut]) {
-    let (along, delta) = (position_along(line), line.delta());
     // Points that are level along one axis differ along the other.
-    let aside = |point: Coord| match delta.x.abs() >= delta.y.abs() {
-        true => point.y * delta.y.signum(),
-        false => point.x * delta.x.signum(),
+    let Coord { x: dx, y: dy } = line.delta();
+    let place = |Coord { x, y }| match dx.abs() >= dy.abs() {
+        true => (x * dx.signum(), y * dy.signum()),
+        false => (y * dy.signum(), x * dx.signum()),
     };
     cuts.sort_unstable_by(|a, b| {
-        let order = along(a.point).total_cmp(&along(b.point));
-        order.then_with(|| aside(a.point).total_cmp(&aside(b.point)))
+        let (a, b) = (place(a.point), place(b.point));
+        a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))
     });
 }
 

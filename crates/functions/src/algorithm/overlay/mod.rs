@@ -4,8 +4,10 @@
 //! valid. Vertices of the inputs come back as they went in.
 
 mod cascade;
+mod crossing;
 mod graph;
 mod linework;
+mod mixed;
 mod rings;
 mod seams;
 
@@ -19,6 +21,7 @@ use crate::framework::Outcome;
 pub(super) use cascade::dissolve;
 use graph::Graph;
 pub(super) use linework::{Linework, Winding};
+pub(super) use mixed::{Choice, Cover, lines_and_points};
 use seams::without_seams;
 
 /// Whether a face belongs to the result, given how often each operand winds around it.
