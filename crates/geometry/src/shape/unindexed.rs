@@ -6,10 +6,13 @@
 #[cfg(doc)]
 use super::Shape;
 use super::read::MAX_ORDINATE;
-use crate::Coord;
 use crate::exact::side;
 use crate::segment::Approach;
 use crate::wkb::{Coords, Kind, Role, Wkb};
+use crate::{Bbox, Coord};
+
+/// A longer ring is measured in stretches of so many segments.
+const STRETCH: usize = 32;
 
 /// Whether the point is in the interior, and not the exterior.
 #[inline]
@@ -43,11 +46,47 @@ fn pass<const MEASURE: bool>(polygons: &Wkb<'_>, point: Coord) -> Option<(bool, 
 }
 
 fn pass_ring<const MEASURE: bool>(ring: Coords<'_>, point: Coord) -> Option<(bool, f64)> {
-    let Some(mut start) = ring.iter().next_back() else {
-        return Some((false, f64::INFINITY));
-    };
+    match ring.iter().next_back() {
+        None => Some((false, f64::INFINITY)),
+        Some(last) if MEASURE && ring.len() > 2 * STRETCH => pass_long_ring(ring, last, point),
+        Some(last) => pass_path::<MEASURE>(last, ring, point),
+    }
+}
+
+/// The box of a stretch costs far less than its segments do, and mostly shows that it is too far.
+#[inline(never)]
+fn pass_long_ring(ring: Coords<'_>, last: Coord, point: Coord) -> Option<(bool, f64)> {
+    let (target, firsts) = (
+        Bbox::point(point.x, point.y),
+        (0..ring.len()).step_by(STRETCH),
+    );
+    let squared = |first| target.distance_squared(&Bbox::of([ring.xy(first)]));
+    let mut least = firsts.clone().map(squared).fold(f64::INFINITY, f64::min);
+    let (mut start, mut is_odd) = (last, false);
+    for first in firsts {
+        let stretch = ring.slice(first..ring.len().min(first + STRETCH));
+        let bbox = stretch.bbox().union(&Bbox::point(start.x, start.y));
+        let corners = [(bbox.xmin, bbox.ymin), (bbox.xmax, bbox.ymax)];
+        if !stretch.is_finite() || !corners.into_iter().all(|xy| is_ordinary(xy.into())) {
+            return None;
+        }
+        if (bbox.ymin..=bbox.ymax).contains(&point.y) || bbox.distance_squared(&target) <= least {
+            let (crosses, squared) = pass_path::<true>(start, stretch, point)?;
+            (is_odd, least) = (is_odd ^ crosses, least.min(squared));
+        }
+        start = stretch.xy(stretch.len() - 1);
+    }
+    Some((is_odd, least))
+}
+
+#[inline(always)]
+fn pass_path<const MEASURE: bool>(
+    mut start: Coord,
+    rest: Coords<'_>,
+    point: Coord,
+) -> Option<(bool, f64)> {
     let (mut is_odd, mut approach) = (false, Approach::new(point, start));
-    for end in ring.iter() {
+    for end in rest.iter() {
         let stays_away = (start.y - point.y) * (end.y - point.y) > 0.0;
         if !stays_away {
             is_odd ^= crosses_ray(start, end, point)?;
@@ -71,4 +110,38 @@ fn crosses_ray(start: Coord, end: Coord, point: Coord) -> Option<bool> {
 #[inline]
 fn is_ordinary(point: Coord) -> bool {
     (point.x.abs() <= MAX_ORDINATE) & (point.y.abs() <= MAX_ORDINATE)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::Shape;
+    use crate::wkb::{Dimensions, Writer};
+
+    #[test]
+    fn the_distance_from_a_long_ring_is_that_of_its_shape() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for round in 0..2000 {
+            let (mut vertex, mut wkb) = (Coord::zero(), Vec::new());
+            let mut step =
+                |reach: f64| Coord::from([(); 2].map(|()| rng.random_range(-reach..reach)));
+            let walk = (0..60 + round % 150).map(|_| {
+                vertex = vertex + step(1.0);
+                vertex
+            });
+            let mut ring: Vec<_> = walk.collect();
+            ring.push(ring[0]);
+            let is_odd = round % 10 == 0;
+            ring[50].x = if is_odd { f64::NAN } else { ring[50].x };
+            let mut writer = Writer::new(&mut wkb, Dimensions::new(round % 3 == 0, false));
+            writer.polygon(1);
+            writer.ring(ring);
+            let point = step(8.0);
+            let expected = Shape::from_wkb(&wkb).unwrap().distance_to_point(point);
+            let found = distance(&Wkb::parse(&wkb).unwrap(), point);
+            assert_eq!(found, (!is_odd).then_some(expected), "round {round}");
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Coordinate sequences, read in place.
 
+use std::ops::Range;
+
 use super::Dimensions;
 use crate::{Bbox, Coord};
 
@@ -101,6 +103,16 @@ impl<'a> Coords<'a> {
             } else {
                 f64::NAN
             },
+        }
+    }
+
+    /// Some of the vertices. Panics if they are out of range.
+    #[inline]
+    pub(crate) fn slice(&self, vertices: Range<usize>) -> Self {
+        let size = 8 * self.dimensions.size();
+        Self {
+            bytes: &self.bytes[vertices.start * size..vertices.end * size],
+            ..*self
         }
     }
 
