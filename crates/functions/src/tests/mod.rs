@@ -1,6 +1,7 @@
 //! Tests through SQL, on a plain DataFusion session.
 
 mod aggregates;
+mod hard_overlays;
 mod kernels;
 mod overlay;
 mod parameters;

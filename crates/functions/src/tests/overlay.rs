@@ -9,8 +9,8 @@ use rand::{Rng, SeedableRng};
 use super::{query, session, wkb_of};
 use crate::algorithm::buffer::{Buffer, Style};
 use crate::algorithm::hull::Hull;
-use crate::algorithm::sets::intersection;
 use crate::algorithm::measure::ring_area;
+use crate::algorithm::sets::intersection;
 
 /// On a 5 by 5 grid. Polygons of more than three corners often cross themselves.
 fn random_wkt(rng: &mut StdRng, most_corners: usize) -> String {
