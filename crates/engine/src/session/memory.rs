@@ -17,6 +17,7 @@ const DEFAULT_SHARE: f64 = 0.6;
 pub fn runtime(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
     let limit = limit(memory_limit);
     quadlake_functions::limit_tile_cache(tile_bytes(limit));
+    quadlake_functions::limit_call_memory(limit / 2);
     let pool = FairSpillPool::new(limit - cache_bytes(Some(limit)) - tile_bytes(limit));
     RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(pool))

@@ -1,4 +1,4 @@
-//! A limit for the functions that make a value as large as a number says.
+//! A limit for the functions that can make a value far larger than their arguments.
 //!
 //! DataFusion allocates their results outside the memory pool, and an allocation that fails ends
 //! the process, with everyone's queries.
@@ -9,13 +9,13 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::length::length;
 use arrow::datatypes::{DataType, Float64Type, IntervalMonthDayNanoType, TimeUnit};
-use datafusion::common::{Result, exec_err};
+use datafusion::common::{Result, ScalarValue, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
-/// For one batch of rows.
-const MAX_OUTPUT_BYTES: f64 = (256 << 20) as f64;
+/// For one batch of rows, unless the memory limit allows less.
+const MAX_OUTPUT_BYTES: usize = 256 << 20;
 const NUMBER_BYTES: f64 = 8.0;
 const DAY_NANOSECONDS: f64 = 86_400e9;
 
@@ -27,6 +27,7 @@ pub(super) fn apply(functions: &mut [Arc<ScalarUDF>]) {
             "lpad" | "rpad" => Growth::Padding,
             "array_resize" => Growth::Filling,
             "range" | "generate_series" => Growth::Steps,
+            "replace" | "regexp_replace" => Growth::Replacing,
             _ => continue,
         };
         let inner = Arc::clone(function);
@@ -44,13 +45,22 @@ enum Growth {
     Filling,
     /// `(stop)` or `(start, stop[, step])`
     Steps,
+    /// `(text, pattern, replacement, ...)`
+    Replacing,
 }
 
 impl Growth {
-    /// About how large the results for these rows are.
-    fn bytes(&self, args: &[ArrayRef]) -> Result<f64> {
-        let all = |value| vec![value; args.first().map_or(0, |first| first.len())];
-        let (counts, units) = match (self, args) {
+    /// About how large the results are; for replacing, how large they could be at most.
+    fn bytes(&self, call: &ScalarFunctionArgs) -> Result<f64> {
+        let rows = row_count(call);
+        let all = |value| vec![value; rows];
+        let numbers = |value| by_row(value, rows, numbers);
+        let sizes = |value| by_row(value, rows, sizes);
+        let (counts, units) = match (self, &call.args[..]) {
+            (Self::Replacing, [text, _, replacement, ..]) => {
+                let places = sizes(text)?.into_iter().map(|bytes| bytes + 1.0);
+                (places.collect(), sizes(replacement)?)
+            }
             (Self::Copies, [value, count]) | (Self::Filling, [_, count, value]) => {
                 (numbers(count)?, sizes(value)?)
             }
@@ -66,10 +76,40 @@ impl Growth {
             }
             _ => return Ok(0.0),
         };
-        // A null makes nothing, and a step of zero is the function's own error.
-        let rows = std::iter::zip(counts, units).map(|(count, unit)| count * unit);
-        Ok(rows.filter(|bytes| bytes.is_finite() && *bytes > 0.0).sum())
+        Ok(total(
+            std::iter::zip(counts, units).map(|(count, unit)| count * unit),
+        ))
     }
+}
+
+/// A null makes nothing, and a step of zero is the function's own error.
+fn total(rows: impl Iterator<Item = f64>) -> f64 {
+    rows.filter(|bytes| bytes.is_finite() && *bytes > 0.0).sum()
+}
+
+fn row_count(call: &ScalarFunctionArgs) -> usize {
+    let is_constant = |value| matches!(value, &ColumnarValue::Scalar(_));
+    if call.args.iter().all(is_constant) {
+        1
+    } else {
+        call.number_rows
+    }
+}
+
+/// A constant is measured once, and not copied for each row.
+fn by_row(
+    value: &ColumnarValue,
+    rows: usize,
+    measure: fn(&ArrayRef) -> Result<Vec<f64>>,
+) -> Result<Vec<f64>> {
+    match value {
+        ColumnarValue::Array(array) => measure(array),
+        ColumnarValue::Scalar(scalar) => Ok(measure(&scalar.to_array()?)?.repeat(rows)),
+    }
+}
+
+fn lengths(texts: &ArrayRef) -> Result<Vec<f64>> {
+    numbers(&length(texts)?)
 }
 
 /// Times and intervals are in nanoseconds, and a null is NaN.
@@ -97,8 +137,10 @@ fn numbers(array: &ArrayRef) -> Result<Vec<f64>> {
 
 fn sizes(array: &ArrayRef) -> Result<Vec<f64>> {
     if array.data_type().is_string() {
-        let lengths = numbers(&length(array)?)?;
-        return Ok(lengths.into_iter().map(|bytes| bytes.max(1.0)).collect());
+        return Ok(lengths(array)?
+            .into_iter()
+            .map(|bytes| bytes.max(1.0))
+            .collect());
     }
     let mean = array.to_data().get_slice_memory_size()? / array.len().max(1);
     Ok(vec![mean.max(1) as f64; array.len()])
@@ -108,6 +150,37 @@ fn sizes(array: &ArrayRef) -> Result<Vec<f64>> {
 struct Limited {
     inner: Arc<ScalarUDF>,
     growth: Growth,
+}
+
+impl Limited {
+    /// What replacing adds. The matches are counted by replacing each with nothing, and with one byte.
+    fn replaced_bytes(&self, call: &ScalarFunctionArgs) -> Result<f64> {
+        let rows = row_count(call);
+        let lengths_with = |replacement: &str| {
+            let mut trial = call.clone();
+            let replacement = ScalarValue::from(replacement).cast_to(&call.args[2].data_type())?;
+            trial.args[2] = ColumnarValue::Scalar(replacement);
+            by_row(&self.inner.invoke_with_args(trial)?, rows, lengths)
+        };
+        let (rest, marked) = (lengths_with("")?, lengths_with("x")?);
+        let whole = by_row(&call.args[0], rows, lengths)?;
+        let replacement = by_row(&call.args[2], rows, lengths)?;
+        let copies = match self.name() {
+            "replace" => vec![0.0; rows],
+            _ => by_row(&call.args[2], rows, references)?,
+        };
+        Ok(total((0..rows).map(|row| {
+            let (matches, matched) = (marked[row] - rest[row], whole[row] - rest[row]);
+            matches * replacement[row] + copies[row] * matched
+        })))
+    }
+}
+
+/// At most how many groups of its pattern each replacement names.
+fn references(replacements: &ArrayRef) -> Result<Vec<f64>> {
+    let replacements = cast(replacements, &DataType::Utf8View)?;
+    let count = |text: Option<&str>| text.unwrap_or_default().matches(['\\', '$']).count() as f64;
+    Ok(replacements.as_string_view().iter().map(count).collect())
 }
 
 impl ScalarUDFImpl for Limited {
@@ -132,10 +205,14 @@ impl ScalarUDFImpl for Limited {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let bytes = (self.growth).bytes(&ColumnarValue::values_to_arrays(&call.args)?)?;
-        if bytes > MAX_OUTPUT_BYTES {
+        let limit = MAX_OUTPUT_BYTES.min(quadlake_functions::call_memory()) as f64;
+        let mut bytes = self.growth.bytes(&call)?;
+        if bytes > limit && self.growth == Growth::Replacing {
+            bytes = self.replaced_bytes(&call)?;
+        }
+        if bytes > limit {
             return exec_err!(
-                "{} would make about {bytes:.0} bytes at once, and the limit is {MAX_OUTPUT_BYTES}",
+                "{} would make about {bytes:.0} bytes at once, and the limit is {limit}",
                 self.name()
             );
         }

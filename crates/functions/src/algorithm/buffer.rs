@@ -166,15 +166,17 @@ fn areas(parts: Parts, distance: f64, buffer: &Buffer) -> Outcome<Vec<Polygon>> 
         step: FRAC_PI_2 / quad_segs as f64,
         join,
         cap,
+        made: 0.into(),
     };
+    offset.count(parts.points.len() * buffer.around_point.len())?;
     let curves_of = |polygon| rings_of(polygon).map(|ring| offset.of_ring(ring.coords().copied()));
     if distance < 0.0 {
-        return within(parts.polygons.iter().flat_map(curves_of).collect());
+        return within(parts.polygons.iter().flat_map(curves_of));
     }
     // Each part has its own buffer first, as one overlay of many that overlap is slow.
     let mut areas = Vec::new();
     for polygon in &parts.polygons {
-        areas.extend(within(curves_of(polygon).collect())?);
+        areas.extend(within(curves_of(polygon))?);
     }
     for LineString(line) in &parts.lines {
         let path = line.iter().copied();
@@ -194,7 +196,8 @@ fn areas(parts: Parts, distance: f64, buffer: &Buffer) -> Outcome<Vec<Polygon>> 
     }
 }
 
-fn within(curves: Vec<Vec<Coord>>) -> Outcome<Vec<Polygon>> {
+fn within(curves: impl IntoIterator<Item = Outcome<Vec<Coord>>>) -> Outcome<Vec<Polygon>> {
+    let curves = curves.into_iter().collect::<Outcome<Vec<_>>>()?;
     let mut linework = Linework::with_capacity(curves.iter().map(Vec::len).sum());
     curves.iter().for_each(|curve| linework.add(curve, [1, 0]));
     fill(linework, POSITIVE)

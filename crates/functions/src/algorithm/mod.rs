@@ -14,6 +14,7 @@ pub(crate) mod line;
 pub(crate) mod linear;
 pub(crate) mod measure;
 pub(crate) mod members;
+pub(crate) mod memory;
 pub(crate) mod network;
 pub(crate) mod normalize;
 mod offset;

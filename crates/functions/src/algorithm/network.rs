@@ -27,7 +27,11 @@ pub(super) fn cut<'a>(
         return Ok(Vec::new());
     }
     blades.for_each(|blade| linework.add(&blade.0, [0; 2]));
-    Ok(kept_pieces(&linework.noded()?, |winding| winding == LINE, |_, _| true))
+    Ok(kept_pieces(
+        &linework.noded()?,
+        |winding| winding == LINE,
+        |_, _| true,
+    ))
 }
 
 /// Of the paths of noded linework whose windings are `wanted`, the stretches whose segments `keep`

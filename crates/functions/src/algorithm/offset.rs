@@ -3,14 +3,19 @@
 //! A curve winds around a point as often as its ring does, plus once for each strip beside a
 //! segment and each wedge at a corner that covers the point; for a negative distance, minus once.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use quadlake_geometry::{Coord, side};
 
 use super::measure::{cross, dot, segment_length};
+use super::memory::check_memory;
+use crate::framework::Outcome;
 
 /// At a smaller turn, in radians, any join is as good as one point.
 const STRAIGHT: f64 = 1e-3;
+/// Of a vertex of a curve, until it is part of a result.
+const VERTEX_BYTES: usize = 128;
 
 /// How a curve goes around the outside of a corner, or the end of a line.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +33,8 @@ pub(super) struct Offset {
     pub step: f64,
     pub join: Join,
     pub cap: Join,
+    /// The vertices of the arcs so far.
+    pub made: Cell<usize>,
 }
 
 /// A segment's direction, as a unit vector, and its length.
@@ -35,7 +42,7 @@ type Heading = (Coord, f64);
 
 impl Offset {
     /// The curve of a closed ring that repeats no vertex at once.
-    pub fn of_ring(&self, ring: impl Iterator<Item = Coord>) -> Vec<Coord> {
+    pub fn of_ring(&self, ring: impl Iterator<Item = Coord>) -> Outcome<Vec<Coord>> {
         match self.join {
             Join::Round => self.curve(&self.without_dents(ring), |_| false),
             _ => self.curve(&ring.collect::<Vec<_>>(), |_| false),
@@ -43,7 +50,7 @@ impl Offset {
     }
 
     /// The curve that goes along an open line and back.
-    pub fn of_line(&self, line: &[Coord]) -> Vec<Coord> {
+    pub fn of_line(&self, line: &[Coord]) -> Outcome<Vec<Coord>> {
         let ring = line.iter().chain(line.iter().rev().skip(1)).copied();
         if (self.join, self.cap) == (Join::Round, Join::Round) {
             return self.of_ring(ring);
@@ -77,7 +84,7 @@ impl Offset {
         kept
     }
 
-    fn curve(&self, ring: &[Coord], is_end: impl Fn(usize) -> bool) -> Vec<Coord> {
+    fn curve(&self, ring: &[Coord], is_end: impl Fn(usize) -> bool) -> Outcome<Vec<Coord>> {
         let heading = |from: Coord, to: Coord| {
             let length = segment_length(from, to).max(f64::MIN_POSITIVE.sqrt());
             ((to - from) / length, length)
@@ -95,7 +102,9 @@ impl Offset {
                     Join::Mitre(_) if turn.is_eq() => Join::Bevel,
                     join => join,
                 };
+                let count = curve.len();
                 self.go_outside(corner, incoming.0, outgoing.0, join, &mut curve);
+                self.count(curve.len() - count - 1)?;
                 has_wedge = true;
             } else {
                 // If every corner were cut short, nothing would be left where all strips overlap.
@@ -106,7 +115,13 @@ impl Offset {
             (before, incoming) = (corner, outgoing);
         }
         curve.push(curve[0]);
-        curve
+        Ok(curve)
+    }
+
+    /// Fails once there are too many new vertices.
+    pub fn count(&self, vertices: usize) -> Outcome<()> {
+        self.made.set(self.made.get() + vertices);
+        check_memory(self.made.get() * VERTEX_BYTES)
     }
 
     fn aside(&self, direction: Coord) -> Coord {

@@ -2,14 +2,17 @@
 
 use quadlake_geometry::wkb::{Coords, Dimensions, Kind, Position, Role, Wkb, Writer};
 
+use super::memory::check_memory;
 use crate::framework::Outcome;
 
 /// The most vertices or parts that a function makes for one row from a few numbers.
-pub(crate) const MAX_MADE: usize = 10_000_000;
+const MAX_MADE: usize = 10_000_000;
+/// Of a vertex that is being edited, and then written.
+const MADE_BYTES: usize = 96;
 
 pub(crate) fn check_size(count: f64, what: &str) -> Outcome<()> {
     match count <= MAX_MADE as f64 {
-        true => Ok(()),
+        true => check_memory(count as usize * MADE_BYTES),
         false => Err(format!("the result would have more than {MAX_MADE} {what}").into()),
     }
 }

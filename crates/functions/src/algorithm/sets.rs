@@ -8,7 +8,8 @@ use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 use super::members::{dimension, plain_points, write_point, write_points};
 use super::network::merged;
 use super::overlay::{
-    ANY, Choice, Cover, FIRST_ALONE, ONE_ALONE, Rule, bits, dissolve, lines_and_points, overlay, shared_by,
+    ANY, Choice, Cover, FIRST_ALONE, ONE_ALONE, Rule, bits, dissolve, lines_and_points, overlay,
+    shared_by,
 };
 use super::parts::Parts;
 use crate::framework::Outcome;
@@ -32,10 +33,12 @@ pub(crate) fn intersection(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) -> Outco
         }
         let mut rest = lines_and_points([&first, &second], &window, Cover::min)?;
         if !rest.lines.is_empty() {
-            let vertices = rest.lines.iter().flat_map(|line| line.0.iter().copied());
             if !shared.points.is_empty() {
+                let vertices = rest.lines.iter().flat_map(|line| line.0.iter().copied());
                 let covered: HashSet<_> = vertices.map(bits).collect();
-                shared.points.retain(|&point| !covered.contains(&bits(point)));
+                shared
+                    .points
+                    .retain(|&point| !covered.contains(&bits(point)));
             }
             rest.lines = merged(&rest.lines.iter().collect::<Vec<_>>(), true);
         }
@@ -103,7 +106,11 @@ pub(crate) fn symmetric_difference(a: &Wkb<'_>, b: &Wkb<'_>, out: &mut Vec<u8>) 
 }
 
 fn first_alone(a: Cover, b: Cover) -> Cover {
-    if b == Cover::Nothing { a } else { Cover::Nothing }
+    if b == Cover::Nothing {
+        a
+    } else {
+        Cover::Nothing
+    }
 }
 
 fn combined(a: &Wkb<'_>, b: &Wkb<'_>, window: &Bbox, rule: Rule, choose: Choice) -> Outcome<Parts> {

@@ -175,7 +175,9 @@ fn cross_at(point: Coord, a: [Coord; 2], b: [Coord; 2]) -> bool {
 
 /// `shells` has the shell of each ring's polygon.
 fn check_nesting(segments: &Segments, shells: &[usize]) -> Result<(), Flaw> {
-    let boxes: Vec<_> = (0..shells.len()).map(|ring| segments.bbox_of_path(ring)).collect();
+    let boxes: Vec<_> = (0..shells.len())
+        .map(|ring| segments.bbox_of_path(ring))
+        .collect();
     let (tree, mut around) = (RTree::new(&boxes), Vec::new());
     for (ring, &shell) in shells.iter().enumerate() {
         let vertices = segments.path(ring);

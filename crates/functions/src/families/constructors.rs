@@ -8,6 +8,7 @@ use crate::algorithm::line::write_line;
 use crate::algorithm::members::{
     common_dimensions, expect, is_closed, multiple, vertex_of, vertices_of, write_collection,
 };
+use crate::algorithm::memory::check_memory;
 use crate::framework::Parameter::{Double, Geometry, Srid};
 use crate::framework::{Declaration, Family, Function, Outcome, Rows};
 
@@ -270,6 +271,7 @@ fn of_all(
                 all.push(geometry(row)?);
             }
         }
+        check_memory(all.iter().map(|one| one.bytes().len()).sum())?;
         write(&all, out)
     })
 }

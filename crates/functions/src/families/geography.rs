@@ -2,12 +2,11 @@
 
 use arrow::array::ArrayRef;
 use quadlake_geometry::Coord;
-use quadlake_geometry::wkb::{self, Coords, Dimensions, Position, Role, Wkb};
+use quadlake_geometry::wkb::{Coords, Dimensions, Position, Role};
 
 use super::generalization::positive;
 use super::processing::buffers;
 use super::proximity::{ends, project};
-use crate::algorithm::globe::arcs::Arcs;
 use crate::algorithm::globe::buffer::buffer;
 use crate::algorithm::globe::covers::covers;
 use crate::algorithm::globe::{Earth, along_arc, centroid, check_place, check_places};
@@ -15,7 +14,7 @@ use crate::algorithm::members::write_point;
 use crate::algorithm::paths::{Editor, is_ring};
 use crate::algorithm::refine::segmentize;
 use crate::framework::Parameter::{Boolean, Double, Geometry, Style};
-use crate::framework::{Declaration, Function, Outcome, Returns, Rows};
+use crate::framework::{Declaration, Function, Gap, Outcome, Returns, Rows};
 
 /// The name of each function that takes geographies, and what it becomes for them.
 pub(crate) static VARIANTS: [(&str, &Function); 13] = [
@@ -275,53 +274,6 @@ fn meet([a, b]: [Coord; 2]) -> bool {
 }
 
 fn covering(rows: &Rows, outer: usize, inner: usize) -> Outcome<ArrayRef> {
-    let (outer, inner) = (rows.bytes(outer), rows.bytes(inner));
-    let [mut first, mut second] = <[Side<'_>; 2]>::default();
-    rows.map_booleans(|row| Ok(covers(first.read(outer(row))?, second.read(inner(row))?)))
-}
-
-/// The arcs of one argument. A constant, or a row that a join repeats, is read once.
-#[derive(Default)]
-struct Side<'a> {
-    arcs: Arcs,
-    source: Option<&'a [u8]>,
-}
-
-impl<'a> Side<'a> {
-    fn read(&mut self, bytes: &'a [u8]) -> Outcome<&Arcs> {
-        if !self.source.is_some_and(|last| std::ptr::eq(last, bytes)) {
-            self.source = None;
-            self.arcs.read(&Wkb::parse(bytes)?)?;
-            self.source = Some(bytes);
-        }
-        Ok(&self.arcs)
-    }
-}
-
-/// The way between the first two arguments, where it is shortest on the sphere.
-pub(super) struct Gap<'a> {
-    rows: &'a Rows,
-    sides: [Side<'a>; 2],
-}
-
-impl<'a> Gap<'a> {
-    pub fn new(rows: &'a Rows) -> Self {
-        Self {
-            rows,
-            sides: Default::default(),
-        }
-    }
-
-    fn ends(&mut self, row: usize) -> Outcome<Option<[Coord; 2]>> {
-        let (a, b) = (self.rows.bytes(0)(row), self.rows.bytes(1)(row));
-        if let (Some(a), Some(b)) = (wkb::point_xy(a), wkb::point_xy(b)) {
-            return Ok(Some([check_place(a)?, check_place(b)?]));
-        }
-        let [first, second] = &mut self.sides;
-        Ok(first.read(a)?.nearest(second.read(b)?))
-    }
-
-    pub fn metres(&mut self, row: usize, earth: &Earth) -> Outcome<Option<f64>> {
-        Ok(self.ends(row)?.map(|[a, b]| earth.distance(a, b)))
-    }
+    let mut gap = Gap::new(rows);
+    rows.map_booleans(|row| gap.arcs(row).map(|arcs| covers(arcs[outer], arcs[inner])))
 }

@@ -5,11 +5,11 @@ use quadlake_geometry::field::{Edges, GeometryType};
 use quadlake_geometry::wkb::Role;
 
 use super::encodings::{FROM_TEXT, FROM_WKB};
-use super::geography::{Gap, METRES, sum};
+use super::geography::{METRES, sum};
 use crate::algorithm::globe::Earth;
 use crate::algorithm::projection::check_degrees;
 use crate::framework::Parameter::{Binary, Geometry, Text};
-use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
+use crate::framework::{Declaration, Family, Function, Gap, Outcome, Returns, Rows};
 
 pub(super) static FAMILY: Family = Family {
     title: "On the globe",

@@ -13,64 +13,62 @@ use crate::framework::{Declaration, Family, Function, Outcome, Returns, Rows};
 /// Half the width of the world in Web Mercator.
 const MERCATOR_EDGE: f64 = 20_037_508.342_789;
 
+const CELL: Declaration = Declaration {
+    parameters: &[
+        ("size", Double),
+        ("i", Integer),
+        ("j", Integer),
+        ("origin", Geometry),
+    ],
+    optional: 1,
+    ..Declaration::PLANAR
+};
+const GRID: Declaration = Declaration {
+    parameters: &[("size", Double), ("bounds", Geometry)],
+    returns: Returns::Geometries,
+    ..Declaration::PLANAR
+};
+
 pub(super) static FAMILY: Family = Family {
     title: "Grids",
     functions: &[
         &Function {
             declaration: Declaration {
                 name: "ST_Square",
-                parameters: &[
-                    ("size", Double),
-                    ("i", Integer),
-                    ("j", Integer),
-                    ("origin", Geometry),
-                ],
-                optional: 1,
                 about: "The cell in column `i` and row `j` of a grid of squares.",
                 example: ("ST_Square(2, 1, 0)", "POLYGON((2 0,2 2,4 2,4 0,2 0))"),
-                ..Declaration::PLANAR
+                ..CELL
             },
             kernel: |rows| cell(rows, Tiling::Squares),
         },
         &Function {
             declaration: Declaration {
                 name: "ST_Hexagon",
-                parameters: &[
-                    ("size", Double),
-                    ("i", Integer),
-                    ("j", Integer),
-                    ("origin", Geometry),
-                ],
-                optional: 1,
                 about: "The cell in column `i` and row `j` of a grid of hexagons whose edges are \
                         `size` long.",
                 example: ("ST_XMax(ST_Hexagon(2, 1, 0))", "5.0"),
-                ..Declaration::PLANAR
+                ..CELL
             },
             kernel: |rows| cell(rows, Tiling::Hexagons),
         },
         &Function {
             declaration: Declaration {
                 name: "ST_SquareGrid",
-                parameters: &[("size", Double), ("bounds", Geometry)],
-                returns: Returns::Geometries,
                 about: "The cells of `ST_Square` that cover the box of `bounds`.",
                 example: (
                     "unnest(ST_SquareGrid(2, 'LINESTRING(1 1,3 1)'))",
                     "POLYGON((0 0,0 2,2 2,2 0,0 0)); POLYGON((2 0,2 2,4 2,4 0,2 0))",
                 ),
-                ..Declaration::PLANAR
+                ..GRID
             },
             kernel: |rows| cover(rows, Tiling::Squares),
         },
         &Function {
             declaration: Declaration {
                 name: "ST_HexagonGrid",
-                parameters: &[("size", Double), ("bounds", Geometry)],
-                returns: Returns::Geometries,
                 about: "The cells of `ST_Hexagon` that cover the box of `bounds`.",
                 example: ("cardinality(ST_HexagonGrid(3, 'LINESTRING(0 0,5 1)'))", "2"),
-                ..Declaration::PLANAR
+                ..GRID
             },
             kernel: |rows| cover(rows, Tiling::Hexagons),
         },

@@ -3,21 +3,24 @@
 mod constants;
 mod conveniences;
 mod declaration;
+mod gap;
 mod nulls;
 #[cfg(test)]
 mod odd_input;
 mod pairs;
 mod read_ahead;
 mod repeats;
+mod result_type;
+mod results;
 mod rows;
 mod scalar;
 mod sharing;
 mod views;
 
-pub(crate) use declaration::{
-    Declaration, Parameter, Returns, common_type, crs_named_by, geometry_type,
-};
+pub(crate) use declaration::{Declaration, Parameter, Returns};
+pub(crate) use gap::Gap;
 pub(crate) use pairs::{Pair, Pairs};
+pub(crate) use result_type::{common_type, crs_named_by, geometry_type};
 pub(crate) use rows::Rows;
 pub(crate) use scalar::Function;
 pub(crate) use views::ViewWriter;

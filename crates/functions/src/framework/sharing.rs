@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use arrow::array::ArrayRef;
 use parking_lot::Mutex;
 
-use super::views::{MAX_BATCH_BYTES, TOO_LARGE};
 use super::{Outcome, Rows};
+use crate::algorithm::memory::check_results;
 
 /// The least work that pays for starting a thread.
 const WORTH_A_THREAD: Duration = Duration::from_micros(300);
@@ -87,9 +87,7 @@ fn in_pieces(kernel: Kernel, rows: &Rows) -> Outcome<(ArrayRef, u32)> {
                 let result =
                     kernel(&rows.slice(start(piece)..start(piece + 1))).and_then(|array| {
                         let total = bytes.fetch_add(bytes_in(&array), Relaxed) + bytes_in(&array);
-                        Ok((total <= MAX_BATCH_BYTES)
-                            .then_some(array)
-                            .ok_or(TOO_LARGE)?)
+                        check_results(total).map(|()| array)
                     });
                 if result.is_err() {
                     next.store(count, Relaxed);

@@ -5,10 +5,8 @@ use arrow::buffer::Buffer;
 
 use super::Outcome;
 use super::nulls::Nulls;
+use crate::algorithm::memory::check_results;
 
-/// Small arguments can ask for results of any size, and no memory pool counts a function's.
-pub(super) const MAX_BATCH_BYTES: usize = i32::MAX as usize;
-pub(super) const TOO_LARGE: &str = "the results for one batch of rows are larger than 2 GB";
 /// The most that is set aside at once for values that are yet to come.
 const BLOCK_BYTES: usize = 1 << 20;
 /// Up to this length, a value lies in its view.
@@ -137,9 +135,7 @@ impl ViewWriter {
             self.block.truncate(start);
             return Ok(());
         }
-        if self.bytes + self.block.len() > MAX_BATCH_BYTES {
-            return Err(TOO_LARGE.into());
-        }
+        check_results(self.bytes + self.block.len())?;
         let index = match self.block_index {
             Some(index) => index,
             None => {
@@ -177,9 +173,7 @@ impl ViewWriter {
 /// A column of values that all have one length, which is more than a view holds.
 pub(super) fn of_one_length<const N: usize>(values: Vec<[u8; N]>) -> Outcome<BinaryViewArray> {
     const { assert!(N > INLINE) };
-    if values.len() * N > MAX_BATCH_BYTES {
-        return Err(TOO_LARGE.into());
-    }
+    check_results(values.len() * N)?;
     let views = (values.iter().enumerate()).map(|(row, value)| long_view(value, 0, row * N));
     let views: Vec<_> = views.collect();
     let buffers = vec![Buffer::from_vec(values.into_flattened())];

@@ -20,7 +20,11 @@ pub(super) fn crossing(lines: [Line; 2]) -> Coord {
         false => Line::new(end, start),
     });
     let rank = |line: Line| {
-        (dot(line.delta(), line.delta()), line.start.x_y(), line.end.y)
+        (
+            dot(line.delta(), line.delta()),
+            line.start.x_y(),
+            line.end.y,
+        )
     };
     let (short, long) = match rank(first) < rank(second) {
         true => (first, second),

@@ -12,6 +12,7 @@ use quadlake_geometry::{Coord, side};
 
 use super::crossing::crossing;
 use crate::algorithm::measure::{cross, dot};
+use crate::algorithm::memory::{call_memory, check_memory};
 use crate::algorithm::segments::{Segment, Segments};
 use crate::framework::Outcome;
 
@@ -19,6 +20,8 @@ use crate::framework::Outcome;
 const MIN_ORDINATE: f64 = 1e-100;
 /// The worst tangles in the tests take about ten.
 const MAX_ROUNDS: i32 = 64;
+/// Of the piece that a cut makes, until it is part of a result.
+const CUT_BYTES: usize = 256;
 /// So many crossings on one segment, within a square of [`KNOT_WIDTH`], are a knot.
 const KNOT_CUTS: usize = 16;
 /// Relative to the segment's largest ordinate.
@@ -67,11 +70,20 @@ impl Linework {
     pub fn noded(mut self) -> Outcome<Self> {
         self.segments.index();
         let mut cuts = Vec::new();
-        (self.segments).pairs(|a, b| self.find_cuts(a, b, 0.0, &mut cuts));
+        // Edges that coincide give four cuts each. Only crossings outgrow the input.
+        let (mut made, free) = (0usize, 8 * self.segments.vertices.len());
+        let most = free + call_memory() / CUT_BYTES;
+        (self.segments).pairs(|a, b| {
+            if cuts.len() <= most {
+                self.find_cuts(a, b, 0.0, &mut cuts);
+            }
+        });
         for round in 0..MAX_ROUNDS {
             if cuts.is_empty() {
                 return Ok(self);
             }
+            made += cuts.len();
+            check_memory(made.saturating_sub(free) * CUT_BYTES)?;
             cuts.sort_unstable_by_key(|cut| cut.start);
             if round == 0 {
                 self.gather_knots(&mut cuts);
@@ -84,7 +96,10 @@ impl Linework {
             for a in bent {
                 segments.meeting(segments.bbox_of(a), |b| {
                     let follows = a.start.abs_diff(b.start) == 1;
-                    if a != b && (!follows || segments.may_fold(a.start.min(b.start))) {
+                    if cuts.len() <= most
+                        && a != b
+                        && (!follows || segments.may_fold(a.start.min(b.start)))
+                    {
                         self.find_cuts(a, b, reach, &mut cuts);
                     }
                 });
@@ -178,9 +193,11 @@ impl Linework {
         let by_segment = cuts.chunk_by_mut(|a, b| a.start == b.start);
         for cuts in by_segment.filter(|cuts| cuts.len() >= KNOT_CUTS) {
             let ends = &self.segments.vertices[cuts[0].start..][..2];
-            let largest = (ends.iter()).fold(0.0, |most, end| end.x.abs().max(end.y.abs()).max(most));
+            let largest =
+                (ends.iter()).fold(0.0, |most, end| end.x.abs().max(end.y.abs()).max(most));
             let width = largest.log2().ceil().exp2() * KNOT_WIDTH;
-            let square = |cut: &Cut| [cut.point.x, cut.point.y].map(|at| (at / width).round() as i64);
+            let square =
+                |cut: &Cut| [cut.point.x, cut.point.y].map(|at| (at / width).round() as i64);
             cuts.sort_by_cached_key(|cut| (cut.bends, square(cut)));
             let squares = cuts.chunk_by_mut(|a, b| a.bends && b.bends && square(a) == square(b));
             for knot in squares.filter(|knot| knot.len() >= KNOT_CUTS) {

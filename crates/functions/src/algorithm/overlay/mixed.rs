@@ -6,11 +6,11 @@
 use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
-use geo::{Line, LineString, MultiLineString};
+use geo::{Line, MultiLineString};
 use quadlake_geometry::{Bbox, Coord, Location, Shape};
 
 use super::{Linework, Winding, bits};
-use crate::algorithm::network::{key, kept_pieces};
+use crate::algorithm::network::{kept_pieces, key};
 use crate::algorithm::parts::{Parts, area_of, shape_of};
 use crate::framework::Outcome;
 
@@ -36,10 +36,9 @@ pub(crate) fn lines_and_points(
     if operands.iter().all(|parts| parts.is_area()) {
         return Ok(result);
     }
-    let [a, b] = operands.map(Operand::new);
-    let (operands, boxes) = ([a, b], operands.map(|parts| parts.lines.iter()));
-    let reach = Bbox::of(boxes.into_iter().flatten().flat_map(|line| line.0.iter().copied()));
-    let reach = reach.intersection(window);
+    let lines = operands.iter().flat_map(|parts| &parts.lines);
+    let reach = Bbox::of(lines.flat_map(|line| line.0.iter().copied())).intersection(window);
+    let operands = operands.map(Operand::new);
     if !reach.is_empty() {
         result = cut_lines(&operands, &reach, choose)?;
     }
@@ -71,14 +70,21 @@ fn cut_lines(operands: &[Operand<'_>; 2], window: &Bbox, choose: Choice) -> Outc
     let linework = linework.noded()?;
 
     let (mut of_segments, mut of_nodes) = (HashMap::default(), HashMap::default());
+    // If a line alone is kept, then so are the lines that lead to any meeting.
+    let has_meetings = choose(Cover::Line, Cover::Nothing) == Cover::Nothing;
     let raise = |most: &mut Winding, mark: Winding| *most = [0, 1].map(|n| most[n].max(mark[n]));
     for (path, &mark) in linework.windings.iter().enumerate() {
         let path = linework.segments.path(path);
         if let [start, end] = *path {
-            raise(of_segments.entry(key(&Line::new(start, end))).or_default(), mark);
+            raise(
+                of_segments.entry(key(&Line::new(start, end))).or_default(),
+                mark,
+            );
         }
-        for end in [path[0], path[path.len() - 1]] {
-            raise(of_nodes.entry(bits(end)).or_default(), mark);
+        if has_meetings {
+            for end in [path[0], path[path.len() - 1]] {
+                raise(of_nodes.entry(bits(end)).or_default(), mark);
+            }
         }
     }
     let chosen = |marks: Winding, place: Coord| {
@@ -95,9 +101,13 @@ fn cut_lines(operands: &[Operand<'_>; 2], window: &Bbox, choose: Choice) -> Outc
         chosen(*marks, (piece.start + piece.end) / 2.0) == Cover::Line
     });
 
-    let ends = lines.iter().flat_map(|line| [line.0[0], line.0[line.0.len() - 1]]);
+    let ends = lines
+        .iter()
+        .flat_map(|line| [line.0[0], line.0[line.0.len() - 1]]);
     ends.for_each(|end| _ = of_nodes.remove(&bits(end)));
-    let meetings = of_nodes.into_iter().filter(|(_, marks)| !marks.contains(&0));
+    let meetings = of_nodes
+        .into_iter()
+        .filter(|(_, marks)| !marks.contains(&0));
     let points = meetings.filter_map(|(node, marks)| {
         let point = node.map(f64::from_bits).into();
         (is_line(marks) && chosen(marks, point) == Cover::Line).then_some(point)
@@ -149,7 +159,9 @@ impl<'a> Operand<'a> {
         let places = || points.iter().copied().map(bits).collect();
         if self.has_area(point) {
             Cover::Area
-        } else if !lines.is_empty() && self.lines.get_or_init(shape).locate(point) != Location::Exterior {
+        } else if !lines.is_empty()
+            && self.lines.get_or_init(shape).locate(point) != Location::Exterior
+        {
             Cover::Line
         } else if self.points.get_or_init(places).contains(&bits(point)) {
             Cover::Point

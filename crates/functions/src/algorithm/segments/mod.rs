@@ -1,12 +1,14 @@
 //! An index of the segments of a geometry's points, lines and rings.
 
+mod nearest;
+
 use std::ops::Range;
 
 use geo::Line;
 use quadlake_geometry::wkb::{Role, Wkb};
 use quadlake_geometry::{Bbox, Coord, RTree, positions};
 
-use super::measure::{cross, dot, project};
+use super::measure::{cross, dot};
 
 /// Segments that follow one another lie close together, so this many make a run, and this many runs
 /// of one path a group.
@@ -48,16 +50,6 @@ pub(crate) struct Segment {
     pub path: usize,
     /// The index of its first vertex.
     pub start: usize,
-}
-
-/// A point of a segment.
-#[derive(Clone, Copy)]
-pub(crate) struct Foot {
-    /// The index of the segment's first vertex.
-    pub start: usize,
-    pub fraction: f64,
-    /// Of its distance from what it is nearest to.
-    pub squared: f64,
 }
 
 impl Segments {
@@ -106,14 +98,15 @@ impl Segments {
             _ => {}
         }
         let around = |[a, b]: &[Coord; 2]| Bbox::point(a.x, a.y).union(&Bbox::point(b.x, b.y));
-        let union = |boxes: &[Bbox]| boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one));
         self.boxes
             .extend(self.vertices[first..].array_windows().map(around));
         let (mut first_segment, first_group) = (first, self.groups.len());
         for boxes in self.boxes[first..].chunks(FANOUT * FANOUT) {
             let (first_run, end_segment) = (self.run_boxes.len(), first_segment + boxes.len());
-            self.run_boxes.extend(boxes.chunks(FANOUT).map(union));
-            self.group_boxes.push(union(&self.run_boxes[first_run..]));
+            self.run_boxes
+                .extend(boxes.chunks(FANOUT).map(Bbox::around));
+            self.group_boxes
+                .push(Bbox::around(&self.run_boxes[first_run..]));
             self.groups.push(Group {
                 path: self.paths.len(),
                 first_run,
@@ -125,7 +118,11 @@ impl Segments {
         self.boxes.push(Bbox::EMPTY);
         let vertices = first..self.vertices.len();
         let groups = first_group..self.groups.len();
-self.paths.push(Path { role, vertices, groups });
+        self.paths.push(Path {
+            role,
+            vertices,
+            groups,
+        });
     }
 
     pub fn index(&mut self) {
@@ -151,8 +148,7 @@ self.paths.push(Path { role, vertices, groups });
     }
 
     pub fn bbox_of_path(&self, path: usize) -> Bbox {
-        let boxes = &self.group_boxes[self.paths[path].groups.clone()];
-        boxes.iter().fold(Bbox::EMPTY, |all, one| all.union(one))
+        Bbox::around(&self.group_boxes[self.paths[path].groups.clone()])
     }
 
     #[inline]
@@ -172,7 +168,9 @@ self.paths.push(Path { role, vertices, groups });
     /// Visits the segments whose boxes meet `window`.
     #[inline]
     pub fn meeting(&self, window: &Bbox, mut visit: impl FnMut(Segment)) {
-        self.groups_meeting(window, |group| self.meeting_in_group(group, window, &mut visit));
+        self.groups_meeting(window, |group| {
+            self.meeting_in_group(group, window, &mut visit)
+        });
     }
 
     /// Like [`Self::meeting`], for the segments of one path.
@@ -250,50 +248,6 @@ self.paths.push(Path { role, vertices, groups });
         let turns_aside = cross(b - a, c - b).abs() > -1e-9 * dot(b - a, c - b);
         !turns_aside
     }
-
-    /// The first of the nearest points to `point`, if its squared distance is less than `bound`.
-    pub fn nearest(&self, point: Coord, bound: f64) -> Option<Foot> {
-        let target = Bbox::point(point.x, point.y);
-        let mut best = Foot {
-            start: 0,
-            fraction: f64::NAN,
-            squared: bound,
-        };
-        let search = |best: &mut Foot, group: usize| {
-            let group = self.groups[group];
-            near_boxes(self.boxes_of_runs(group), &target, best, |best, run| {
-                for start in group.run(run).segments() {
-                    let (fraction, squared) =
-                        project(point, self.vertices[start], self.vertices[start + 1]);
-                    if squared < best.squared || (squared == best.squared && start < best.start) {
-                        *best = Foot {
-                            start,
-                            fraction,
-                            squared,
-                        };
-                    }
-                }
-            });
-        };
-        match &self.tree {
-            None => near_boxes(&self.group_boxes, &target, &mut best, search),
-            Some(tree) if tree.bbox().distance_squared(&target) > bound => {}
-            Some(tree) => {
-                for (_, group) in tree.nearest(&target) {
-                    if self.group_boxes[group as usize].distance_squared(&target) > best.squared {
-                        break;
-                    }
-                    search(&mut best, group as usize);
-                }
-            }
-        }
-        (best.squared < bound).then_some(best)
-    }
-
-    pub fn place(&self, foot: Foot) -> Coord {
-        let [start, end] = [0, 1].map(|step| self.vertices[foot.start + step].into());
-        super::paths::between(start, end, foot.fraction).xy()
-    }
 }
 
 impl Group {
@@ -326,26 +280,4 @@ impl Group {
 #[inline]
 fn hits(boxes: &[Bbox], window: &Bbox) -> impl Iterator<Item = usize> + use<> {
     positions(boxes.iter().map(|bbox| bbox.meets(window)))
-}
-
-/// Visits the nearest box, and then the others that could still hold something as near as `best`.
-#[inline]
-fn near_boxes(boxes: &[Bbox], target: &Bbox, best: &mut Foot, visit: impl Fn(&mut Foot, usize)) {
-    let mut distances = [f64::INFINITY; FEW_GROUPS];
-    let (mut nearest, mut least) = (0, f64::INFINITY);
-    for (index, bbox) in boxes.iter().enumerate() {
-        distances[index] = bbox.distance_squared(target);
-        if distances[index] < least {
-            (nearest, least) = (index, distances[index]);
-        }
-    }
-    if boxes.is_empty() || least > best.squared {
-        return;
-    }
-    visit(best, nearest);
-    for (index, &distance) in distances[..boxes.len()].iter().enumerate() {
-        if distance <= best.squared && index != nearest {
-            visit(best, index);
-        }
-    }
 }
