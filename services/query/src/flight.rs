@@ -87,14 +87,10 @@ impl QueryService {
         Ok((client_schema(&plan.schema()), descriptor.cmd.clone()))
     }
 
-    async fn plain_info(&self, descriptor: FlightDescriptor) -> Result<FlightInfo> {
-        let (schema, ticket) = self.describe_plain(&descriptor).await?;
-        flight_info(descriptor, &schema, ticket)
-    }
-
     async fn info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
         let Some(command) = sql_command(&request.get_ref().cmd) else {
-            return Ok(self.plain_info(request.into_inner()).await?.into());
+            let (schema, ticket) = self.describe_plain(request.get_ref()).await?;
+            return Ok(flight_info(request.into_inner(), &schema, ticket)?.into());
         };
         let Some(schema) = metadata::schema(command)? else {
             return self.sql.get_flight_info(request).await;
@@ -146,18 +142,18 @@ impl FlightService for QueryService {
     type ListActionsStream = ReplyStream<ActionType>;
 
     async fn list_flights(&self, _: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
-        let names = self.sql.node.tables().names().await;
-        let mut flights = Vec::new();
-        for name in names.map_err(from_engine)? {
-            match self
-                .plain_info(FlightDescriptor::new_path(vec![name]))
-                .await
-            {
-                // It has been dropped since it was listed.
-                Err(Error::NotFound(_)) => {}
-                info => flights.push(Ok(info?)),
-            }
-        }
+        let tables = self.sql.node.tables().schemas().await;
+        let flights = tables
+            .map_err(from_engine)?
+            .into_iter()
+            .map(|(name, schema)| {
+                let ticket = Window::ticket_for(&name);
+                Ok(flight_info(
+                    FlightDescriptor::new_path(vec![name]),
+                    &schema,
+                    ticket,
+                )?)
+            });
         Ok(Response::new(stream::iter(flights).boxed()))
     }
 

@@ -7,9 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow_flight::error::FlightError;
 use arrow_flight::sql::metadata::{SqlInfoData, SqlInfoDataBuilder};
 use arrow_flight::sql::{Command, CommandGetTables, SqlInfo, SqlSupportedTransaction};
-use datafusion::catalog::TableProvider;
 use quadlake_engine::catalog::Tables;
-use quadlake_engine::client_schema;
 use quadlake_engine::session::{CATALOG, SCHEMA};
 use quadlake_rpc::{Error, Result};
 
@@ -94,13 +92,9 @@ fn fixed_rows(command: Command) -> Result<Option<RecordBatch>> {
 
 async fn table_rows(command: CommandGetTables, tables: &Tables) -> Result<RecordBatch> {
     let mut rows = command.into_builder();
-    for name in tables.names().await.map_err(from_engine)? {
-        let mut schema = Schema::empty().into();
+    for (name, mut schema) in tables.schemas().await.map_err(from_engine)? {
         if rows.include_schema() {
-            match tables.table(&name).await.map_err(from_engine)? {
-                Some(table) => schema = with_type_names(&client_schema(&table.schema())),
-                None => continue,
-            }
+            schema = with_type_names(&schema);
         }
         (rows.append(CATALOG, SCHEMA, &name, TABLE_TYPE, &schema)).map_err(bad_filter)?;
     }

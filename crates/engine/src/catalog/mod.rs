@@ -7,24 +7,23 @@ mod file_index;
 mod lookup;
 mod mapped;
 mod row_groups;
-mod schema_provider;
 mod table;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::catalog::SchemaProvider;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 use quadlake_layout::read::Reader;
 use quadlake_rpc::{Caller, CatalogClient, Error, Right, TableChanges};
 
+use crate::client_schema;
 use file_index::FileTracker;
 pub(crate) use mapped::MappedReader;
 use row_groups::RowGroupCache;
 pub(crate) use row_groups::StoredRowGroup;
-use schema_provider::TableSchemaProvider;
 pub use table::Table;
 
 /// The catalog's row groups get one part in this many of the cache, and the reader the rest.
@@ -73,10 +72,15 @@ impl Tables {
         Ok(tables.into_iter().map(|table| table.name).collect())
     }
 
-    /// The tables that exist now, for one query: each keeps the snapshot of its first use.
-    pub async fn schema_provider(self: &Arc<Self>) -> Result<Arc<dyn SchemaProvider>> {
-        let names = self.names().await?;
-        Ok(Arc::new(TableSchemaProvider::new(Arc::clone(self), names)))
+    /// The names of all tables, in byte order, with their columns as a client gets them. No
+    /// table's files are listed for this.
+    pub async fn schemas(&self) -> Result<Vec<(String, SchemaRef)>> {
+        let tables = self.catalog.tables().await.map_err(external)?;
+        let described = tables.into_iter().map(|table| {
+            let schema = table::scan_schema(&table)?;
+            Ok((table.name, client_schema(&schema)))
+        });
+        described.collect()
     }
 
     /// The latest snapshot of the table of exactly this name. It is the same `Arc` for as long as

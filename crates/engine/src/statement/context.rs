@@ -9,10 +9,11 @@ use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::catalog::information_schema::{INFORMATION_SCHEMA, InformationSchemaProvider};
 use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
-    SchemaProvider, TableFunctionArgs, TableProvider,
+    MemorySchemaProvider, SchemaProvider, TableFunctionArgs, TableProvider,
 };
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, plan_datafusion_err};
+use datafusion::datasource::empty::EmptyTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
@@ -78,7 +79,11 @@ impl Snapshots {
     ) -> Result<InformationSchemaProvider> {
         self.lists_tables = true;
         let catalog = MemoryCatalogProvider::new();
-        catalog.register_schema(SCHEMA, tables.schema_provider().await?)?;
+        let listed = MemorySchemaProvider::new();
+        for (name, schema) in tables.schemas().await? {
+            listed.register_table(name, Arc::new(EmptyTable::new(schema)))?;
+        }
+        catalog.register_schema(SCHEMA, Arc::new(listed))?;
         let catalogs = MemoryCatalogProviderList::new();
         catalogs.register_catalog(CATALOG.to_owned(), Arc::new(catalog));
         Ok(InformationSchemaProvider::new(Arc::new(catalogs)))

@@ -23,8 +23,6 @@ async fn a_table_is_the_latest_commit_and_stays_that() {
     warehouse.append("other", &squares(0, 1), 8).await;
     assert!(Arc::ptr_eq(&first, &latest().await));
     assert_eq!(node.names().await.unwrap(), ["other", "t"]);
-    let pinned = node.schema_provider().await.unwrap();
-    pinned.table("t").await.unwrap();
 
     warehouse.append("t", &squares(2, 1), 8).await;
     let second = latest().await;
@@ -40,8 +38,8 @@ async fn a_table_is_the_latest_commit_and_stays_that() {
     assert_eq!(all(&latest().await).await, [7]);
     assert_eq!(all(&second).await, [0, 1]);
     assert_eq!(all(&first).await, [0]);
-    let pinned = context(pinned.table("t").await.unwrap().unwrap());
-    assert_eq!(ids(plan(&pinned, "SELECT id FROM t").await).await, [0]);
+    let listed = node.schemas().await.unwrap();
+    assert_eq!(listed[1], ("t".into(), other_columns.schema()));
 }
 
 #[tokio::test(flavor = "multi_thread")]
