@@ -24,14 +24,14 @@ const BATCHES_AHEAD: usize = 32;
 /// Files that agree in their columns. Cheap to clone.
 #[derive(Clone)]
 pub struct Dataset {
-    sources: Arc<[Arc<dyn Source>]>,
+    sources: Arc<[Arc<Source>]>,
     schema: SchemaRef,
     rejects: Option<Rejects>,
 }
 
 /// A file whose schema is its own, or one that is typed together with the others of its format.
 enum Opened {
-    Alone(Arc<dyn Source>),
+    Alone(Source),
     GeoJson(Box<geojson::Survey>),
     Csv(Box<csv::Survey>),
 }
@@ -53,10 +53,10 @@ impl Dataset {
 
         let dataset = Self {
             schema: common_schema(&sources)?,
-            sources: sources.into(),
+            sources: sources.into_iter().map(Arc::new).collect(),
             rejects: options.rejects.clone(),
         };
-        let whose = dataset.sources[0].file().name();
+        let whose = dataset.sources[0].file.name();
         dataset.conformers(|own| Conformer::new(own, dataset.schema.clone(), whose))?;
         Ok(dataset)
     }
@@ -68,7 +68,7 @@ impl Dataset {
 
     /// With those that a read will skip.
     pub fn rows(&self) -> u64 {
-        (self.sources.iter()).fold(0, |rows, source| rows.saturating_add(source.rows()))
+        (self.sources.iter()).fold(0, |rows, source| rows.saturating_add(source.rows))
     }
 
     /// Reads all rows into the columns of `target`, which `whose` names in errors.
@@ -89,8 +89,8 @@ impl Dataset {
     }
 
     fn conformers(&self, new: impl Fn(&Schema) -> Result<Conformer>) -> Result<Vec<Conformer>> {
-        let for_source = |source: &Arc<dyn Source>| {
-            new(source.schema()).map_err(|error| error.at(source.file().name()))
+        let for_source = |source: &Arc<Source>| {
+            new(&source.schema).map_err(|error| error.at(source.file.name()))
         };
         self.sources.iter().map(for_source).collect()
     }
@@ -103,7 +103,7 @@ impl Dataset {
             .zip(conformers)
             .flat_map(|both| {
                 let both = Arc::new(both);
-                (0..both.0.parts()).map(move |part| (both.clone(), part))
+                (0..both.0.parts).map(move |part| (both.clone(), part))
             });
         let waiting = parts.collect::<Vec<_>>().into_iter();
         let state = (VecDeque::new(), waiting, self.rejects);
@@ -137,8 +137,8 @@ fn open(file: InputFile, options: &ReadOptions) -> Result<Opened> {
             return Ok(Opened::GeoJson(survey.into()));
         }
         Format::Csv => return Ok(Opened::Csv(csv::Survey::of(file, options)?.into())),
-        Format::Parquet => Arc::new(parquet::ParquetFile::open(file, options)?),
-        Format::Arrow => Arc::new(ipc::ArrowFile::open(file, options)?),
+        Format::Parquet => parquet::open(file, options)?,
+        Format::Arrow => ipc::open(file, options)?,
         Format::FlatGeobuf => flatgeobuf::open(file, options)?,
         Format::GeoPackage => geopackage::open(file, options)?,
         Format::GeoTiff => crate::geotiff::open(file, options)?,
@@ -148,12 +148,12 @@ fn open(file: InputFile, options: &ReadOptions) -> Result<Opened> {
 }
 
 /// The first file's columns. A file whose CRS is unknown takes that of the others.
-fn common_schema(sources: &[Arc<dyn Source>]) -> Result<SchemaRef> {
-    let first = sources.first().map(|source| source.schema());
+fn common_schema(sources: &[Source]) -> Result<SchemaRef> {
+    let first = sources.first().map(|source| &source.schema);
     let first = first.ok_or_else(|| Error::invalid("there is no file to read"))?;
     let mut fields = first.fields().to_vec();
     for field in fields.iter_mut().filter(|field| is_geometry(field)) {
-        let twins = (sources.iter()).filter_map(|s| s.schema().fields().find(field.name()));
+        let twins = (sources.iter()).filter_map(|s| s.schema.fields().find(field.name()));
         let types = twins.filter_map(|(_, twin)| geometry_type(twin).ok().flatten());
         if let Some(known) = types.into_iter().find(|geometry| geometry.crs.is_some()) {
             *field = Arc::new(known.to_field(field.name(), DataType::Binary));
@@ -172,17 +172,19 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn start(both: Arc<(Arc<dyn Source>, Conformer)>, part: usize, skips: bool) -> Self {
+    fn start(both: Arc<(Arc<Source>, Conformer)>, part: usize, skips: bool) -> Self {
         let (sender, batches) = mpsc::channel((BATCHES_AHEAD / (cores() + 1)).max(1));
-        let file = both.0.file().clone();
+        let file = both.0.file.clone();
         let outcome = tokio::task::spawn_blocking(move || {
             let (source, conformer) = &*both;
-            let (mut row, batches) = source.decode(part, &|name| conformer.reads(name))?;
+            let (mut row, batches) = source
+                .decoder
+                .decode(source, part, &|name| conformer.reads(name))?;
             for decoded in batches {
                 let Rows { batch, faults } = decoded?;
                 let conformed = conformer.apply_to_all(&batch, faults)?;
                 let checked = match skips {
-                    true => conformed.split(&batch, source.file().name(), row)?,
+                    true => conformed.split(&batch, source.file.name(), row)?,
                     false => (conformed.whole(row)?, Vec::new()),
                 };
                 row += batch.num_rows() as u64;

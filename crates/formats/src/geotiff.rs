@@ -5,26 +5,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema};
 use bytes::Bytes;
 use quadlake_geometry::field::GeometryType;
 use quadlake_raster::field::{raster_crs, raster_field};
 use quadlake_raster::{Cutting, GeoTiff, Storage, Tile};
 
 use crate::rejects::Fault;
-use crate::source::{Batches, GEOMETRY_COLUMN, Source, Wanted};
+use crate::source::{Batches, GEOMETRY_COLUMN, PartDecoder, Source, Wanted};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
 /// The name of the column of a GeoTIFF's tiles.
 pub const RASTER_COLUMN: &str = "rast";
 
-struct TiffFile {
-    file: InputFile,
-    schema: SchemaRef,
-    tiff: Arc<GeoTiff>,
-}
-
-pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
     let cutting = Cutting {
         crs: options.crs.clone(),
         tile_size: options.tile_size,
@@ -38,29 +32,19 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
         Field::new("source", DataType::Utf8, true),
     ]);
     let schema = Arc::new(resolve_schema(&declared, options)?);
-    Ok(Arc::new(TiffFile { file, schema, tiff }))
+    Ok(Source {
+        file,
+        schema,
+        rows: tiff.tile_count(),
+        parts: tiff.parts(),
+        decoder: Box::new(tiff),
+    })
 }
 
-impl Source for TiffFile {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.tiff.tile_count()
-    }
-
-    fn parts(&self) -> usize {
-        self.tiff.parts()
-    }
-
-    fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
-        let (schema, file) = (self.schema.clone(), self.file.clone());
-        let batches = self.tiff.clone().cut(part).map(move |tiles| {
+impl PartDecoder for Arc<GeoTiff> {
+    fn decode(&self, source: &Source, part: usize, _: Wanted) -> Result<(u64, Batches)> {
+        let (schema, file) = (source.schema.clone(), source.file.clone());
+        let batches = Arc::clone(self).cut(part).map(move |tiles| {
             let tiles = tiles?;
             let mut footprints = vec![Vec::new(); tiles.len()];
             for (tile, footprint) in tiles.iter().zip(&mut footprints) {

@@ -1,7 +1,6 @@
 //! What each format's reader offers to a [`Dataset`](crate::Dataset).
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use quadlake_geometry::crs::Crs;
@@ -19,15 +18,19 @@ pub(crate) const MAX_ROW_BYTES: usize = 256 << 20;
 pub(crate) const GEOMETRY_COLUMN: &str = "geometry";
 
 /// A file whose schema is known, cut into parts that decode independently.
-pub(crate) trait Source: Send + Sync {
-    fn file(&self) -> &InputFile;
+pub(crate) struct Source {
+    pub file: InputFile,
     /// Resolved.
-    fn schema(&self) -> &SchemaRef;
-    fn rows(&self) -> u64;
-    fn parts(&self) -> usize;
+    pub schema: SchemaRef,
+    pub rows: u64,
+    pub parts: usize,
+    pub decoder: Box<dyn PartDecoder>,
+}
+
+pub(crate) trait PartDecoder: Send + Sync {
     /// The index of a part's first row, and its batches, which may leave out the columns that are
     /// not wanted. Blocks.
-    fn decode(&self, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)>;
+    fn decode(&self, source: &Source, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)>;
 }
 
 pub(crate) type Wanted<'a> = &'a dyn Fn(&str) -> bool;
@@ -82,42 +85,25 @@ pub(crate) fn chunked_source(
     schema: SchemaRef,
     chunks: Vec<Chunk>,
     decoder: impl ChunkDecoder + 'static,
-) -> Arc<dyn Source> {
-    Arc::new(ChunkedFile {
+) -> Source {
+    Source {
         file,
         schema,
-        chunks,
-        decoder,
-    })
+        rows: chunks.last().map_or(0, |chunk| chunk.rows.end),
+        parts: chunks.len(),
+        decoder: Box::new(Chunks { chunks, decoder }),
+    }
 }
 
-struct ChunkedFile<D> {
-    file: InputFile,
-    schema: SchemaRef,
+struct Chunks<D> {
     chunks: Vec<Chunk>,
     decoder: D,
 }
 
-impl<D: ChunkDecoder> Source for ChunkedFile<D> {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.chunks.last().map_or(0, |chunk| chunk.rows.end)
-    }
-
-    fn parts(&self) -> usize {
-        self.chunks.len()
-    }
-
-    fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
+impl<D: ChunkDecoder> PartDecoder for Chunks<D> {
+    fn decode(&self, source: &Source, part: usize, _: Wanted) -> Result<(u64, Batches)> {
         let chunk = &self.chunks[part];
-        let rows = self.decoder.decode(&self.file, chunk);
+        let rows = self.decoder.decode(&source.file, chunk);
         Ok((chunk.rows.start, Box::new(std::iter::once(rows))))
     }
 }

@@ -67,7 +67,7 @@ impl Survey {
 }
 
 /// Types the files together, since a wider type may show up in any of them.
-pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec<Arc<dyn Source>>> {
+pub(crate) fn sources(surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec<Source>> {
     let mut guesses: HashMap<String, Guess> = HashMap::new();
     for survey in &surveys {
         for (name, own) in survey.header.names.iter().zip(&survey.guesses) {

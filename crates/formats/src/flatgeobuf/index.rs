@@ -34,10 +34,7 @@ pub(super) fn write<T>(
 }
 
 fn parents<T>(children: &[T], bbox: impl Fn(&T) -> Bbox) -> Vec<Bbox> {
-    let union = |some: &[T]| {
-        some.iter()
-            .fold(Bbox::EMPTY, |all, own| all.union(&bbox(own)))
-    };
+    let union = |some: &[T]| Bbox::around(some.iter().map(&bbox));
     children.chunks(FAN_OUT).map(union).collect()
 }
 

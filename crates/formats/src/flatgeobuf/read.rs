@@ -25,7 +25,7 @@ use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
 const MAX_HEADER_BYTES: u64 = 10 << 20;
 
-pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
     let start = file.reader().array_at::<12>(0)?.ok_or_else(cut_short)?;
     if start[3] != MAGIC[3] {
         let version = start[3];

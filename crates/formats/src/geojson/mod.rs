@@ -8,6 +8,7 @@ mod inference;
 mod lines;
 mod properties;
 mod rows;
+mod scanner;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -107,10 +108,7 @@ impl Survey {
 }
 
 /// Types the files together, since a key or a wider type may show up in any of them.
-pub(crate) fn sources(
-    mut surveys: Vec<Survey>,
-    options: &ReadOptions,
-) -> Result<Vec<Arc<dyn Source>>> {
+pub(crate) fn sources(mut surveys: Vec<Survey>, options: &ReadOptions) -> Result<Vec<Source>> {
     let (mut all, mut crss) = (Inference::default(), Vec::new());
     for survey in &mut surveys {
         let mut inference = std::mem::take(&mut survey.inference);

@@ -13,20 +13,20 @@ use super::quoted;
 use crate::builder::{BatchBuilder, Value};
 use crate::layers::choose_layer;
 use crate::schema::{FEATURE_ID_KEY, crs_of};
-use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted, feature_schema};
+use crate::source::{
+    BATCH_BYTES, Batches, MAX_BATCH_ROWS, PartDecoder, Source, Wanted, feature_schema,
+};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 
 struct Layer {
-    file: InputFile,
     declared: SchemaRef,
-    schema: SchemaRef,
     /// Gives the columns and then the row id, from a row id on.
     query: String,
     parts: Vec<Part>,
     has_geometry: bool,
 }
 
-pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
     let file = file.on_disk()?;
     let database = connect(&file)?;
     let name = layer_name(&database, options.layer.as_deref())?;
@@ -71,14 +71,18 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
     {
         schema.metadata.insert(FEATURE_ID_KEY.into(), key);
     }
-    Ok(Arc::new(Layer {
-        schema: Arc::new(schema),
-        has_geometry: geometry.is_some(),
+    Ok(Source {
         file,
-        declared,
-        query,
-        parts,
-    }))
+        schema: Arc::new(schema),
+        rows: parts.last().map_or(0, |part| part.rows.end),
+        parts: parts.len(),
+        decoder: Box::new(Layer {
+            declared,
+            query,
+            parts,
+            has_geometry: geometry.is_some(),
+        }),
+    })
 }
 
 pub(super) fn connect(file: &InputFile) -> Result<Connection> {
@@ -175,25 +179,9 @@ fn column_type(declared: &str) -> Option<DataType> {
     })
 }
 
-impl Source for Layer {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.parts.last().map_or(0, |part| part.rows.end)
-    }
-
-    fn parts(&self) -> usize {
-        self.parts.len()
-    }
-
-    fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
-        let (file, database) = (self.file.clone(), connect(&self.file)?);
+impl PartDecoder for Layer {
+    fn decode(&self, source: &Source, part: usize, _: Wanted) -> Result<(u64, Batches)> {
+        let (file, database) = (source.file.clone(), connect(&source.file)?);
         let (declared, query) = (self.declared.clone(), self.query.clone());
         let width = declared.fields().len();
         let geometry = self.has_geometry.then(|| width - 1);

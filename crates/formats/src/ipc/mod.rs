@@ -14,15 +14,13 @@ use arrow::datatypes::{DataType, Field, SchemaRef};
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
 use arrow::ipc::root_as_message;
 
-use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted};
+use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, PartDecoder, Source, Wanted};
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use messages::Place;
 pub(crate) use write::ArrowWriter;
 
-pub(crate) struct ArrowFile {
-    file: InputFile,
+struct ArrowFile {
     declared: SchemaRef,
-    schema: SchemaRef,
     parts: Vec<Part>,
 }
 
@@ -32,61 +30,47 @@ struct Part {
     rows: Range<u64>,
 }
 
-impl ArrowFile {
-    pub fn open(file: InputFile, options: &ReadOptions) -> Result<Self> {
-        let (declared, places) = messages::find(&file)?;
-        // A dictionary holds for the batches that follow it.
-        let is_one_part = places.iter().any(|place| place.is_dictionary);
-        let mut parts: Vec<Part> = Vec::new();
-        for place in places {
-            let row = parts.last().map_or(0, |part| part.rows.end);
-            let has_room = |part: &Part| {
-                is_one_part
-                    || place.body.end.abs_diff(part.places[0].header.start) <= BATCH_BYTES as u64
-            };
-            let end = row + place.rows;
-            match parts.last_mut() {
-                Some(part) if has_room(part) => {
-                    part.places.push(place);
-                    part.rows.end = end;
-                }
-                _ => parts.push(Part {
-                    places: vec![place],
-                    rows: row..end,
-                }),
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
+    let (declared, places) = messages::find(&file)?;
+    // A dictionary holds for the batches that follow it.
+    let is_one_part = places.iter().any(|place| place.is_dictionary);
+    let mut parts: Vec<Part> = Vec::new();
+    for place in places {
+        let row = parts.last().map_or(0, |part| part.rows.end);
+        let has_room = |part: &Part| {
+            is_one_part
+                || place.body.end.abs_diff(part.places[0].header.start) <= BATCH_BYTES as u64
+        };
+        let end = row + place.rows;
+        match parts.last_mut() {
+            Some(part) if has_room(part) => {
+                part.places.push(place);
+                part.rows.end = end;
             }
+            _ => parts.push(Part {
+                places: vec![place],
+                rows: row..end,
+            }),
         }
-        Ok(Self {
-            schema: Arc::new(resolve_schema(&declared, options)?),
-            declared: Arc::new(declared),
-            file,
-            parts,
-        })
     }
+    Ok(Source {
+        file,
+        schema: Arc::new(resolve_schema(&declared, options)?),
+        rows: parts.last().map_or(0, |part| part.rows.end),
+        parts: parts.len(),
+        decoder: Box::new(ArrowFile {
+            declared: Arc::new(declared),
+            parts,
+        }),
+    })
 }
 
-impl Source for ArrowFile {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.parts.last().map_or(0, |part| part.rows.end)
-    }
-
-    fn parts(&self) -> usize {
-        self.parts.len()
-    }
-
-    fn decode(&self, part: usize, _: Wanted) -> Result<(u64, Batches)> {
+impl PartDecoder for ArrowFile {
+    fn decode(&self, source: &Source, part: usize, _: Wanted) -> Result<(u64, Batches)> {
         let Part { places, rows } = &self.parts[part];
         let end = places.iter().map(|place| place.body.end).max();
         let mut decoder = Decoder {
-            file: self.file.clone(),
+            file: source.file.clone(),
             end: end.unwrap_or_default(),
             held: Default::default(),
             declared: self.declared.clone(),

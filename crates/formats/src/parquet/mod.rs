@@ -9,7 +9,7 @@ mod windows;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
@@ -19,7 +19,7 @@ use quadlake_layout::intervals;
 use crate::geo_metadata::forget_crs;
 use crate::geometries::first_embedded_crs;
 use crate::schema::geometry_type;
-use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, Source, Wanted};
+use crate::source::{BATCH_BYTES, Batches, MAX_BATCH_ROWS, PartDecoder, Source, Wanted};
 use crate::types::cast;
 use crate::{Error, InputFile, ReadOptions, Result, resolve_schema};
 use columns::Reading;
@@ -30,10 +30,8 @@ use windows::Windows;
 /// How many rows are searched for a geometry with an SRID.
 const SRID_SAMPLE_ROWS: usize = 1024;
 
-pub(crate) struct ParquetFile {
-    file: InputFile,
+struct ParquetFile {
     reading: Reading,
-    schema: SchemaRef,
     /// The first row of each row group, and then the number of rows.
     first_rows: Vec<u64>,
     /// Held only while the file is decoded: the footers of all files together can be large.
@@ -46,58 +44,46 @@ impl From<ParquetError> for Error {
     }
 }
 
-impl ParquetFile {
-    pub fn open(file: InputFile, options: &ReadOptions) -> Result<Self> {
-        let (mut reading, footer) = Reading::of(&file)?;
-        reading.declared = geomesa::declare(reading.declared, &file)?;
-        let declared = adopt_srids(&reading.declared, options, &file, &footer)?;
-        let schema = resolve_schema(&declared, options)?;
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
+    let (mut reading, footer) = Reading::of(&file)?;
+    reading.declared = geomesa::declare(reading.declared, &file)?;
+    let declared = adopt_srids(&reading.declared, options, &file, &footer)?;
+    let schema = resolve_schema(&declared, options)?;
 
-        let mut first_rows = vec![0u64];
-        for group in footer.metadata().row_groups() {
-            let rows = u64::try_from(group.num_rows()).ok();
-            let end = rows.and_then(|rows| rows.checked_add(first_rows[first_rows.len() - 1]));
-            first_rows.push(end.ok_or_else(|| Error::invalid("its row counts are damaged"))?);
-        }
-        Ok(Self {
-            file,
+    let mut first_rows = vec![0u64];
+    for group in footer.metadata().row_groups() {
+        let rows = u64::try_from(group.num_rows()).ok();
+        let end = rows.and_then(|rows| rows.checked_add(first_rows[first_rows.len() - 1]));
+        first_rows.push(end.ok_or_else(|| Error::invalid("its row counts are damaged"))?);
+    }
+    Ok(Source {
+        file,
+        schema: Arc::new(schema),
+        rows: first_rows[first_rows.len() - 1],
+        parts: first_rows.len() - 1,
+        decoder: Box::new(ParquetFile {
             reading,
-            schema: Arc::new(schema),
             first_rows,
             footer: Mutex::default(),
-        })
-    }
+        }),
+    })
+}
 
-    fn footer(&self) -> Result<Arc<ArrowReaderMetadata>> {
+impl ParquetFile {
+    fn footer(&self, file: &InputFile) -> Result<Arc<ArrowReaderMetadata>> {
         let mut shared = self.footer.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(footer) = shared.upgrade() {
             return Ok(footer);
         }
-        let footer = Arc::new(self.reading.footer(&self.file)?);
+        let footer = Arc::new(self.reading.footer(file)?);
         *shared = Arc::downgrade(&footer);
         Ok(footer)
     }
 }
 
-impl Source for ParquetFile {
-    fn file(&self) -> &InputFile {
-        &self.file
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn rows(&self) -> u64 {
-        self.first_rows[self.parts()]
-    }
-
-    fn parts(&self) -> usize {
-        self.first_rows.len() - 1
-    }
-
-    fn decode(&self, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)> {
-        let footer = self.footer()?;
+impl PartDecoder for ParquetFile {
+    fn decode(&self, source: &Source, part: usize, is_wanted: Wanted) -> Result<(u64, Batches)> {
+        let footer = self.footer(&source.file)?;
         let (first_row, end) = (self.first_rows[part], self.first_rows[part + 1]);
         let bytes = footer.metadata().row_group(part).total_byte_size().max(1) as u64;
         // Equal batches, since the reader gives a short last one the room of a whole one.
@@ -107,11 +93,11 @@ impl Source for ParquetFile {
             .max(rows.div_ceil(MAX_BATCH_ROWS));
         let all = self.reading.declared.fields();
         let is_read = |&root: &usize| {
-            is_wanted(all[root].name()) && self.schema.fields().find(all[root].name()).is_some()
+            is_wanted(all[root].name()) && source.schema.fields().find(all[root].name()).is_some()
         };
         let roots: Vec<_> = (0..all.len()).filter(is_read).collect();
         let declared = self.reading.declared.project(&roots)?;
-        let mut reader = row_group_reader(&self.file, &footer, part, roots)
+        let mut reader = row_group_reader(&source.file, &footer, part, roots)
             .with_batch_size(rows.div_ceil(batches).max(1) as usize)
             .build()?;
 

@@ -22,7 +22,7 @@ use dbase::Table;
 const HEADER_BYTES: u64 = 100;
 const MAX_SIDECAR_BYTES: u64 = 1 << 20;
 
-pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Source> {
     let missing = || Error::invalid("its .dbf file is missing; a Shapefile is several files");
     let attributes = file.sidecar("dbf")?.ok_or_else(missing)?;
     let table =
@@ -53,7 +53,7 @@ pub(crate) fn open(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Sou
 }
 
 /// A `.dbf` by itself.
-pub(crate) fn open_table(file: InputFile, options: &ReadOptions) -> Result<Arc<dyn Source>> {
+pub(crate) fn open_table(file: InputFile, options: &ReadOptions) -> Result<Source> {
     let table = Table::open(file.clone(), &file, options)?;
     let step = table.rows_in(BATCH_BYTES);
     let chunk = |first: u64| Chunk {

@@ -323,3 +323,9 @@ async fn rows_that_the_first_pass_keeps_are_those_of_a_second() {
         assert!(outcomes[0] == outcomes[1], "{count}");
     }
 }
+
+#[tokio::test]
+async fn an_array_of_rows_is_refused_as_such() {
+    let result = read_content("a.json", r#"[{"a":1}]"#).await;
+    assert_fails(result, &["a.json", "a JSON array"]);
+}
