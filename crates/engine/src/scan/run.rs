@@ -12,7 +12,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::execution::{RecordBatchStream, SendableRecordBatchStream};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder, Time};
 use futures::future::BoxFuture;
 use futures::stream::FuturesOrdered;
 use futures::{FutureExt, Stream, StreamExt};
@@ -75,7 +75,8 @@ impl Run {
             batch_size,
             turn_began: None,
             pause: None,
-            metrics: BaselineMetrics::new(metrics, partition),
+            output_rows: MetricBuilder::new(metrics).output_rows(partition),
+            time: MetricBuilder::new(metrics).elapsed_compute(partition),
         })
     }
 
@@ -160,7 +161,9 @@ struct Partition {
     batch_size: usize,
     turn_began: Option<Instant>,
     pause: Option<BoxFuture<'static, ()>>,
-    metrics: BaselineMetrics,
+    /// Not DataFusion's usual metrics, which add up the size of every page that a batch points into.
+    output_rows: Count,
+    time: Time,
 }
 
 impl Partition {
@@ -220,11 +223,13 @@ impl Stream for Partition {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let began = Instant::now();
         let poll = self.poll_batch(cx);
-        self.metrics.elapsed_compute().add_elapsed(began);
-        if poll.is_pending() {
-            self.turn_began = None;
+        self.time.add_elapsed(began);
+        match &poll {
+            Poll::Pending => self.turn_began = None,
+            Poll::Ready(Some(Ok(batch))) => self.output_rows.add(batch.num_rows()),
+            Poll::Ready(_) => {}
         }
-        self.metrics.record_poll(poll)
+        poll
     }
 }
 
