@@ -41,6 +41,8 @@ const JOINS: &[&str] = &[
 
 const NEAREST: &[&str] = &[
     "SELECT a.id, b.id FROM A a JOIN B b ON ST_KNN(a.geometry, b.geometry, 3)",
+    "SELECT a.id, b.id FROM A a JOIN B b \
+     ON ST_KNN(ST_Scale(a.geometry, 2, 0.5), ST_Scale(b.geometry, 2, 0.5), 2, true)",
     "SELECT a.id, b.id, ST_Distance(a.geometry, b.geometry) FROM A a \
      LEFT JOIN B b ON ST_KNN(a.geometry, b.geometry, 2) AND a.kind <> b.kind",
 ];

@@ -18,9 +18,10 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 
 pub use algorithm::envelope::write_envelope;
+pub use algorithm::globe::metric::{OnGlobe, Places};
 pub use algorithm::globe::reach::Reach;
 pub use algorithm::memory::{call_memory, limit_call_memory};
-pub use planning::{GeometryTypes, Metres, metres_between, resolve_types, within_reach};
+pub use planning::{GeometryTypes, Metres, resolve_types};
 pub use quadlake_raster::field::{is_raster, raster_type_name};
 pub use quadlake_raster::limit_tile_cache;
 

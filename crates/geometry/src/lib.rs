@@ -25,6 +25,6 @@ pub use geo::Coord;
 pub use predicate::Predicate;
 pub use quadtree::Quadtree;
 pub use relate::Matrix;
-pub use rtree::{Nearest, RTree};
+pub use rtree::RTree;
 pub use shape::{BoxLocation, Location, Region, Shape, positions, unindexed};
 pub use wkb::WkbError;

@@ -112,7 +112,16 @@ impl RTree {
 
     /// Every item as (distance of its box from `target`, id), nearest first. Equal distances come
     /// in order of id.
-    pub fn nearest(&self, target: &Bbox) -> Nearest<'_> {
+    pub fn nearest(&self, target: &Bbox) -> impl Iterator<Item = (f64, u32)> + use<'_> {
+        self.nearest_by(*target, Bbox::distance)
+    }
+
+    /// As [`Self::nearest`], by a measure that no two things in the boxes are nearer than.
+    pub fn nearest_by<D: Fn(&Bbox, &Bbox) -> f64>(
+        &self,
+        target: Bbox,
+        distance: D,
+    ) -> impl Iterator<Item = (f64, u32)> + use<'_, D> {
         let root = self.root().filter(|_| !target.is_empty());
         let queue = root.map(|node| Candidate {
             distance: 0.0,
@@ -120,7 +129,8 @@ impl RTree {
         });
         Nearest {
             tree: self,
-            target: *target,
+            target,
+            distance,
             queue: queue.into_iter().collect(),
         }
     }
@@ -216,15 +226,14 @@ fn pack(items: &mut [([f64; 2], u32)]) {
     pack(high);
 }
 
-/// The iterator of [`RTree::nearest`].
-#[derive(Debug)]
-pub struct Nearest<'a> {
+struct Nearest<'a, D> {
     tree: &'a RTree,
+    distance: D,
     target: Bbox,
     queue: BinaryHeap<Candidate>,
 }
 
-impl Iterator for Nearest<'_> {
+impl<D: Fn(&Bbox, &Bbox) -> f64> Iterator for Nearest<'_, D> {
     type Item = (f64, u32);
 
     fn next(&mut self) -> Option<(f64, u32)> {
@@ -242,7 +251,7 @@ impl Iterator for Nearest<'_> {
                     index
                 };
                 self.queue.push(Candidate {
-                    distance: bbox.distance(&self.target),
+                    distance: (self.distance)(bbox, &self.target),
                     node: Node { level, index },
                 });
             }

@@ -221,7 +221,7 @@ impl ExecutionPlan for SpatialJoinExec {
     ) -> Result<Arc<Statistics>> {
         let (left, right) = (&inputs[0].num_rows, &inputs[1].num_rows);
         let rows = match self.spec.condition {
-            Condition::Nearest { k } => right.multiply(&Precision::Inexact(k)),
+            Condition::Nearest { k, .. } => right.multiply(&Precision::Inexact(k)),
             _ => left.max(right).to_inexact(),
         };
         Ok(Arc::new(

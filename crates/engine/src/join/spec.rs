@@ -6,9 +6,9 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Float64Type, SchemaRef};
 use datafusion::common::{DataFusionError, JoinSide, JoinType, Result, exec_datafusion_err};
 use datafusion::physical_plan::joins::utils::JoinFilter;
+use quadlake_functions::Places;
 use quadlake_geometry::Predicate;
 use quadlake_geometry::join::Geometries;
-use quadlake_geometry::wkb::WkbError;
 
 /// The spatial part of a join's condition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,8 +17,8 @@ pub enum Condition {
     Predicate(Predicate),
     /// The geometries are no further apart than the sum of the two sides' [`Reach`].
     WithinDistance,
-    /// The left row is one of the `k` nearest to the right row.
-    Nearest { k: usize },
+    /// The left row is one of the `k` nearest to the right row, in the plane or in metres.
+    Nearest { k: usize, on_globe: bool },
 }
 
 /// One side's share of the distance in a distance join.
@@ -64,6 +64,10 @@ pub struct JoinSpec {
 }
 
 impl Condition {
+    pub fn is_on_globe(self) -> bool {
+        matches!(self, Self::Nearest { on_globe: true, .. })
+    }
+
     /// Whether every pair has boxes that meet, once grown by their reach. Nearest rows may be
     /// anywhere, and two empty geometries are equal although they have no box.
     pub fn needs_boxes_to_meet(self) -> bool {
@@ -79,7 +83,8 @@ impl fmt::Display for Condition {
         match self {
             Self::Predicate(predicate) => f.write_str(predicate.sql_name()),
             Self::WithinDistance => f.write_str("st_dwithin"),
-            Self::Nearest { k } => write!(f, "{k}_nearest"),
+            Self::Nearest { k, on_globe: false } => write!(f, "{k}_nearest"),
+            Self::Nearest { k, on_globe: true } => write!(f, "{k}_nearest_in_metres"),
         }
     }
 }
@@ -144,6 +149,10 @@ impl JoinSpec {
             }
         };
         let column = batch.column(key.geometry).as_binary_view().clone();
+        if self.condition.is_on_globe() {
+            let boxes = Places::boxes(&column).map_err(bad_geometry)?;
+            return Ok(Geometries::with_boxes(column, boxes));
+        }
         let geometries = Geometries::new(column, reach).map_err(bad_geometry)?;
         Ok(match self.condition {
             Condition::Predicate(Predicate::Equals) => geometries.with_empties_meeting(),
@@ -152,6 +161,6 @@ impl JoinSpec {
     }
 }
 
-pub(super) fn bad_geometry(error: WkbError) -> DataFusionError {
-    exec_datafusion_err!("a spatial join met a value that is not a geometry: {error}")
+pub(super) fn bad_geometry(error: impl fmt::Display) -> DataFusionError {
+    exec_datafusion_err!("a spatial join met a bad geometry: {error}")
 }

@@ -202,6 +202,42 @@ async fn nearest_neighbours() {
     }
 }
 
+/// The shapes are stretched until they cross the antimeridian and reach the poles.
+#[tokio::test]
+async fn nearest_neighbours_in_metres() {
+    let arena = Arena::new(8).await;
+    for (stretch, k) in [
+        ("1, 1), 0, 45", 3),
+        ("19, 5), 10, 10", 1),
+        ("9, 11), -250, -88", 6),
+    ] {
+        let moved = |table| {
+            format!(
+                "(SELECT id, ST_Translate(ST_Scale(g, {stretch}) AS g FROM {table} \
+                 WHERE coalesce(ST_YMin(g) >= 0 AND ST_YMax(g) <= 16, true)) {table}"
+            )
+        };
+        let (a, b) = (moved("a"), moved("b"));
+        let columns = "a.id, round(ST_DistanceSpheroid(a.g, b.g), 3) AS d";
+        let ranked = format!(
+            "SELECT id, d FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY d) AS n \
+             FROM (SELECT {columns} FROM {a}, {b}) WHERE d IS NOT NULL) WHERE n <= {k}"
+        );
+        let join = format!("SELECT {columns} FROM {a} JOIN {b} ON ST_KNN(a.g, b.g, {k}, true)");
+        arena.compare(&join, &ranked).await;
+    }
+}
+
+#[tokio::test]
+async fn each_side_of_a_search_is_read_once() {
+    let arena = Arena::new(9).await;
+    let sample = "SELECT id, ST_Point(random(), random()) AS g FROM";
+    for on in ["ST_KNN(a.g, b.g, 3)", "ST_KNN(a.g, b.g, 3, true)"] {
+        let sql = format!("SELECT count(*) FROM ({sample} a) a JOIN ({sample} b) b ON {on}");
+        arena.compare(&sql, "SELECT 3 * count(*) FROM a").await;
+    }
+}
+
 #[tokio::test]
 async fn little_memory_forces_cells() {
     let arena = Arena::new(6).await;

@@ -132,7 +132,8 @@ fn implied(term: &Expr) -> Option<Expr> {
     } else {
         (b, a)
     };
-    Some(within_reach(near.clone(), far.clone(), metres))
+    let reach = |(side, metres): (&Expr, Expr)| REACH.call(vec![side.clone(), metres]);
+    Some(INTERSECTS.call([(near, lit(0.0)), (far, metres)].map(reach).into()))
 }
 
 /// The tables that an expression reads, and whether each belongs to an outer query.
@@ -145,15 +146,4 @@ fn tables(expr: &Expr) -> HashSet<(Option<TableReference>, bool)> {
         Ok(TreeNodeRecursion::Continue)
     });
     tables
-}
-
-/// A planar condition that holds at least where two geometries in degrees are within `metres`.
-pub fn within_reach(a: Expr, b: Expr, metres: Expr) -> Expr {
-    let reaches = [(a, lit(0.0)), (b, metres)].map(|(side, metres)| REACH.call(vec![side, metres]));
-    INTERSECTS.call(reaches.into())
-}
-
-/// The distance on the spheroid between two geometries in degrees.
-pub fn metres_between(a: Expr, b: Expr) -> Expr {
-    globe::DISTANCE_SPHEROID.call(vec![a, b])
 }

@@ -27,7 +27,7 @@ use crate::rasters;
 
 pub(crate) use map_operators::MapOperators;
 pub(crate) use metres::IndexMetres;
-pub use metres::{Metres, metres_between, within_reach};
+pub use metres::Metres;
 pub use spellings::GeometryTypes;
 pub(crate) use spellings::Spellings;
 #[cfg(test)]

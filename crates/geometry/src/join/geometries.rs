@@ -38,6 +38,15 @@ impl Geometries {
         })
     }
 
+    /// For a search that has its own kind of boxes, one for each row.
+    pub fn with_boxes(column: BinaryViewArray, boxes: Vec<Bbox>) -> Self {
+        Self {
+            column,
+            reach: None,
+            boxes,
+        }
+    }
+
     /// The parts one after the other. `column` is their columns, concatenated.
     pub fn concat(column: BinaryViewArray, parts: Vec<Self>) -> Self {
         let has_reach = parts.iter().any(|part| part.reach.is_some());

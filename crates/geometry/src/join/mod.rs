@@ -8,6 +8,7 @@ mod geometries;
 mod index;
 mod lanes;
 mod matches;
+mod metric;
 mod nearest;
 mod probes;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod tests;
 pub use geometries::Geometries;
 pub use index::ShapeIndex;
 pub use matches::{Matches, Test, Wanted};
+pub use metric::{Measured, Metric, Planar};
 pub use nearest::{Neighbours, TieBreak};
 pub use probes::Probes;
 

@@ -2,11 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::index::Operand;
-use super::probes::{ProbeShapes, Run};
-use super::{Pairs, Probes, ShapeIndex};
+use super::probes::Run;
+use super::{Measured, Metric, Pairs, Probes, ShapeIndex};
 use crate::Bbox;
-use crate::wkb::WkbError;
 
 /// Runs above this level spread too far to share candidates.
 const SHARING_LEVEL: usize = 2;
@@ -15,41 +13,45 @@ const SHARING_LEVEL: usize = 2;
 pub type TieBreak = dyn Fn(u32, u32) -> Ordering + Send + Sync;
 
 /// An indexed row, met on the way outward from a run's box.
-struct Candidate<'a> {
+struct Candidate<M: Metric> {
     row: u32,
     bbox: Bbox,
     /// No row of the run is nearer to the candidate than this.
     lower_bound: f64,
-    operand: Option<Operand<'a>>,
+    parsed: M::Parsed,
 }
 
 /// A search for nearest neighbours that hands them over in portions.
 ///
 /// The rows of a run share one best-first walk of the index. Where the indexed rows are so dense
 /// that the walk meets many more than any one row needs, the run is split.
-pub struct Neighbours<'a> {
+pub struct Neighbours<'a, M: Metric> {
     index: &'a ShapeIndex,
     probes: &'a Probes,
     k: usize,
-    tie_break: &'a TieBreak,
+    metric: M,
+    tie_break: Box<TieBreak>,
     waiting: Vec<Run>,
-    candidates: Vec<Candidate<'a>>,
+    candidates: Vec<Candidate<M>>,
     /// The nearest rows found so far for one probe, nearest first.
     best: Vec<(f64, u32)>,
-    shapes: ProbeShapes,
+    /// The rows that were not surely farther than those, when they were measured.
+    contenders: Vec<(f64, u32)>,
 }
 
-impl<'a> Neighbours<'a> {
+impl<'a, M: Metric> Neighbours<'a, M> {
     pub fn new(
         index: &'a ShapeIndex,
         probes: &'a Probes,
         k: usize,
-        tie_break: &'a TieBreak,
+        metric: M,
+        tie_break: Box<TieBreak>,
     ) -> Self {
         Self {
             index,
             probes,
             k,
+            metric,
             tie_break,
             waiting: if k == 0 {
                 Vec::new()
@@ -58,13 +60,13 @@ impl<'a> Neighbours<'a> {
             },
             candidates: Vec::new(),
             best: Vec::new(),
-            shapes: ProbeShapes::default(),
+            contenders: Vec::new(),
         }
     }
 
     /// About `limit` more pairs, with their distances: those of a probe together, nearest first.
     /// `None` once all are found.
-    pub fn next_pairs(&mut self, limit: usize) -> Result<Option<Pairs>, WkbError> {
+    pub fn next_pairs(&mut self, limit: usize) -> Measured<Option<Pairs>> {
         if self.waiting.is_empty() {
             return Ok(None);
         }
@@ -82,14 +84,14 @@ impl<'a> Neighbours<'a> {
     }
 
     /// Adds the neighbours of every row of a run, or adds none and returns false.
-    fn search_run(&mut self, run: Run, pairs: &mut Pairs) -> Result<bool, WkbError> {
+    fn search_run(&mut self, run: Run, pairs: &mut Pairs) -> Measured<bool> {
         let (index, probes) = (self.index, self.probes);
         let most = if run.level == 0 {
             usize::MAX
         } else {
             self.k.saturating_mul(3).saturating_add(48)
         };
-        let mut walk = index.tree.nearest(probes.bbox(run));
+        let mut walk = index.tree.nearest_by(*probes.bbox(run), M::least_distance);
         let pairs_before = pairs.probes.len();
         self.candidates.clear();
 
@@ -98,9 +100,11 @@ impl<'a> Neighbours<'a> {
                 level: 0,
                 index: position,
             });
-            let probe = self.shapes.operand(probes, position)?;
+            let probe = probes.rows[position];
+            self.metric.set_probe(probes.geometries.wkb(probe))?;
             let mut bound = f64::INFINITY;
             self.best.clear();
+            self.contenders.clear();
             for next in 0.. {
                 if next == self.candidates.len() {
                     if next == most {
@@ -115,34 +119,58 @@ impl<'a> Neighbours<'a> {
                         row,
                         bbox,
                         lower_bound,
-                        operand: None,
+                        parsed: Default::default(),
                     });
                 }
                 let candidate = &mut self.candidates[next];
                 if candidate.lower_bound > bound {
                     break;
                 }
-                if candidate.bbox.distance(bbox) > bound {
+                if M::least_distance(&candidate.bbox, bbox) > bound {
                     continue;
                 }
-                let operand = index.operand(candidate.row, &mut candidate.operand)?;
-                let found = (probe.distance(operand), candidate.row);
-                if found.0 <= bound {
-                    keep_nearest(&mut self.best, found, self.k, self.tie_break);
+                let distance = self.metric.distance(candidate.row, &mut candidate.parsed)?;
+                if distance <= bound {
+                    let found = (distance, candidate.row);
+                    if M::DOUBT > 1.0 {
+                        self.contenders.push(found);
+                    }
+                    keep_nearest(&mut self.best, found, self.k, &*self.tie_break);
                     if let Some(&(distance, _)) = self.best.get(self.k - 1) {
-                        bound = distance;
+                        bound = distance * M::DOUBT;
                     }
                 }
+            }
+            if M::DOUBT > 1.0 {
+                self.settle_close_calls(bound)?;
             }
             pairs.indexed.extend(self.best.iter().map(|&(_, row)| row));
             pairs
                 .distances
                 .extend(self.best.iter().map(|&(distance, _)| distance));
-            pairs
-                .probes
-                .resize(pairs.indexed.len(), probes.rows[position]);
+            pairs.probes.resize(pairs.indexed.len(), probe);
         }
         Ok(true)
+    }
+
+    /// Where more than k rows are within `bound`, chooses among them by their exact distances.
+    fn settle_close_calls(&mut self, bound: f64) -> Measured<()> {
+        self.contenders.retain(|&(distance, _)| distance <= bound);
+        if self.contenders.len() <= self.k {
+            return Ok(());
+        }
+        let mut ranked = Vec::new();
+        for found in &self.contenders {
+            ranked.push((self.metric.exact_distance(found.1)?, *found));
+        }
+        ranked.sort_by(|(a, (_, a_row)), (b, (_, b_row))| {
+            a.total_cmp(b)
+                .then_with(|| (self.tie_break)(*a_row, *b_row))
+        });
+        self.best.clear();
+        self.best
+            .extend(ranked[..self.k].iter().map(|&(_, found)| found));
+        Ok(())
     }
 }
 

@@ -139,7 +139,8 @@ fn neighbours_are_the_first_of_all_rows_sorted_by_distance() {
             Probes::new(b.geometries(None)),
         );
         for k in [0, 1, 4, 70] {
-            let mut search = Neighbours::new(&index, &probes, k, &|a, b| a.cmp(&b));
+            let by_row = Box::new(|a: u32, b: u32| a.cmp(&b));
+            let mut search = Neighbours::new(&index, &probes, k, Planar::new(&index), by_row);
             let mut found = vec![Vec::new(); b.shapes.len()];
             while let Some(pairs) = search.next_pairs(500).unwrap() {
                 for (pair, &probe) in pairs.probes.iter().enumerate() {

@@ -22,7 +22,8 @@ pub(super) fn encode(spec: &JoinSpec, converter: &dyn Converter) -> Result<v1::S
     let condition = match spec.condition {
         Condition::Predicate(predicate) => SentCondition::Predicate(predicate.sql_name().into()),
         Condition::WithinDistance => SentCondition::WithinDistance(true),
-        Condition::Nearest { k } => SentCondition::Nearest(k as u64),
+        Condition::Nearest { k, on_globe: false } => SentCondition::Nearest(k as u64),
+        Condition::Nearest { k, on_globe: true } => SentCondition::NearestOnGlobe(k as u64),
     };
     let filter = (spec.filter.as_ref()).map(|filter| encode_filter(filter, converter));
     Ok(v1::SpatialJoinNode {
@@ -41,12 +42,17 @@ pub(super) fn decode(
     context: &TaskContext,
     converter: &dyn Converter,
 ) -> Result<JoinSpec> {
+    let nearest = |k: u64, on_globe| Condition::Nearest {
+        k: k as usize,
+        on_globe,
+    };
     let condition = match node.condition.ok_or_else(|| missing("condition"))? {
         SentCondition::Predicate(name) => Condition::Predicate(
             Predicate::from_sql_name(&name).ok_or_else(|| missing("known predicate"))?,
         ),
         SentCondition::WithinDistance(_) => Condition::WithinDistance,
-        SentCondition::Nearest(k) => Condition::Nearest { k: k as usize },
+        SentCondition::Nearest(k) => nearest(k, false),
+        SentCondition::NearestOnGlobe(k) => nearest(k, true),
     };
     let filter = (node.filter).map(|filter| decode_filter(filter, context, converter));
     Ok(JoinSpec {

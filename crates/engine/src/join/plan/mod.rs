@@ -3,7 +3,6 @@
 mod box_filters;
 mod condition;
 mod nearest_node;
-mod nearest_on_globe;
 mod nearest_rule;
 mod order;
 mod projection;

@@ -8,9 +8,9 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Extension, Filter, Join, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
+use super::NEAREST;
 use super::nearest_node::NearestJoin;
 use super::order::{join_terms, reads_only};
-use super::{NEAREST, nearest_on_globe};
 
 #[derive(Debug)]
 pub(super) struct IsolateNearestJoins;
@@ -136,9 +136,6 @@ fn nearest_join(
     join_type: JoinType,
     condition: Expr,
 ) -> Result<LogicalPlan> {
-    if let Some(plan) = nearest_on_globe::plan(&inputs, join_type, &condition)? {
-        return Ok(plan);
-    }
     let node = Arc::new(NearestJoin::try_new(inputs, join_type, condition)?);
     Ok(LogicalPlan::Extension(Extension { node }))
 }

@@ -84,7 +84,12 @@ pub fn absorb_projection(
 }
 
 fn is_neighbour_distance(spec: &JoinSpec, expr: &PhysicalExprRef) -> bool {
-    let (Condition::Nearest { .. }, Some(arguments)) = (spec.condition, call_of(expr, DISTANCE))
+    let (
+        Condition::Nearest {
+            on_globe: false, ..
+        },
+        Some(arguments),
+    ) = (spec.condition, call_of(expr, DISTANCE))
     else {
         return false;
     };

@@ -59,14 +59,17 @@ impl AnyJoin {
                 );
             }
         };
-        if spheroid
-            .iter()
-            .any(|flag| constant(flag) != Some(&ScalarValue::Boolean(Some(false))))
-        {
-            return not_impl_err!("the use_spheroid of ST_KNN must be the constant true or false");
-        }
+        let on_globe = match spheroid.first().map(constant) {
+            None => false,
+            Some(Some(&ScalarValue::Boolean(Some(flag)))) => flag,
+            _ => {
+                return not_impl_err!(
+                    "the use_spheroid of ST_KNN must be the constant true or false"
+                );
+            }
+        };
         let term = SpatialTerm {
-            condition: Condition::Nearest { k },
+            condition: Condition::Nearest { k, on_globe },
             geometries,
             reaches: [None, None],
             exact: true,

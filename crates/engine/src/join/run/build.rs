@@ -1,12 +1,11 @@
 //! Collects and indexes the left side of a join.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 
-use arrow::array::{AsArray, RecordBatch, make_comparator};
-use arrow::compute::{SortOptions, concat_batches};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::concat_batches;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{DataFusionError, JoinSide, Result};
 use datafusion::execution::TaskContext;
@@ -15,8 +14,9 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder}
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
 use quadlake_geometry::RTree;
-use quadlake_geometry::join::{Geometries, ShapeIndex, TieBreak};
+use quadlake_geometry::join::Geometries;
 
+use super::indexed::{Indexed, memory_to_index};
 use crate::join::spill::{self, CellFile, Spiller};
 use crate::join::{JoinOptions, JoinSpec};
 use crate::scan::BoxFilter;
@@ -38,55 +38,6 @@ pub(super) struct Built {
 pub(super) enum LeftRows {
     InMemory(Box<Indexed>),
     Spilled(CellFile),
-}
-
-/// Left rows in memory: all of them, or those that a part of the right side can reach.
-#[derive(Debug)]
-pub struct Indexed {
-    pub batch: RecordBatch,
-    pub index: ShapeIndex,
-    /// Each row's number among all left rows, where these are only some.
-    row_numbers: Option<Vec<usize>>,
-}
-
-impl Indexed {
-    pub fn new(
-        spec: &JoinSpec,
-        batch: RecordBatch,
-        row_numbers: Option<Vec<usize>>,
-    ) -> Result<Self> {
-        let index = ShapeIndex::new(spec.geometries(JoinSide::Left, &batch)?);
-        Ok(Self {
-            batch,
-            index,
-            row_numbers,
-        })
-    }
-
-    pub fn row_number(&self, row: u32) -> usize {
-        self.row_numbers
-            .as_ref()
-            .map_or(row as usize, |numbers| numbers[row as usize])
-    }
-
-    /// Orders rows by their values, geometry first: the order in which they arrived differs from
-    /// run to run.
-    pub fn tie_break(&self, spec: &JoinSpec) -> Box<TieBreak> {
-        let columns = [self.batch.column(spec.left.geometry)]
-            .into_iter()
-            .chain(self.batch.columns());
-        let comparators: Vec<_> = columns
-            .filter_map(|column| make_comparator(column, column, SortOptions::default()).ok())
-            .collect();
-        Box::new(move |a, b| {
-            let mut orders = comparators
-                .iter()
-                .map(|compare| compare(a as usize, b as usize));
-            orders
-                .find(|order| order.is_ne())
-                .unwrap_or(Ordering::Equal)
-        })
-    }
 }
 
 /// Which rows have found a match.
@@ -144,11 +95,7 @@ pub(super) async fn build(
         drop(batches);
         let row_count = batch.num_rows();
         let column = batch.column(spec.left.geometry).as_binary_view().clone();
-        let indexed = Indexed {
-            index: ShapeIndex::new(Geometries::concat(column, parts)),
-            batch,
-            row_numbers: None,
-        };
+        let indexed = Indexed::new(&spec, batch, Geometries::concat(column, parts), None);
         if let Some(filter) = box_filter {
             filter.set(Arc::clone(indexed.index.tree()));
         }
@@ -213,14 +160,4 @@ fn allowance(context: &TaskContext) -> usize {
         MemoryLimit::Finite(limit) => configured.min(limit / 2),
         MemoryLimit::Infinite | MemoryLimit::Unknown => configured,
     }
-}
-
-/// What left rows weigh once every one has its box, its place in the tree and its indexed shape.
-pub fn memory_to_index(spec: &JoinSpec, batch: &RecordBatch) -> usize {
-    const BYTES_PER_ROW: usize = 128;
-    let wkb = batch
-        .column(spec.left.geometry)
-        .as_binary_view()
-        .total_buffer_bytes_used();
-    spill::bytes_used(batch) + wkb + wkb / 2 + BYTES_PER_ROW * batch.num_rows()
 }

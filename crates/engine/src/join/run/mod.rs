@@ -1,6 +1,7 @@
 //! Runs a spatial join.
 
 mod build;
+mod indexed;
 mod output;
 mod pairing;
 
@@ -16,7 +17,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt, TryStreamExt};
 
 use build::{Built, LeftRows};
-pub(super) use build::{Indexed, memory_to_index};
+pub(super) use indexed::{Indexed, memory_to_index};
 use output::Output;
 pub(super) use pairing::{Pairing, ProbeBatch};
 

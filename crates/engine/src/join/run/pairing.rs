@@ -8,9 +8,10 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column};
 use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
 use datafusion::physical_plan::joins::utils::JoinFilter;
-use quadlake_geometry::join::{Matches, Neighbours, Pairs, Probes, Test, Wanted};
+use quadlake_geometry::join::{Matches, Probes, Test, Wanted};
 
-use super::build::{Indexed, Marks};
+use super::build::Marks;
+use super::indexed::{Indexed, Search};
 use super::output::{Output, PairedRows};
 use crate::join::spec::bad_geometry;
 use crate::join::{Condition, JoinSpec};
@@ -52,30 +53,23 @@ impl<'a> Pairing<'a> {
 
     /// Finds, marks and emits the pairs of `left` and `right`.
     pub async fn join(&mut self, left: &Indexed, right: &ProbeBatch) -> Result<()> {
-        let (tie_break, wanted);
-        let mut search = match self.spec.condition {
-            Condition::Nearest { k } => {
-                tie_break = left.tie_break(self.spec);
-                Search::Neighbours(Neighbours::new(&left.index, &right.probes, k, &*tie_break))
-            }
+        let wanted;
+        let mut search: Search = match self.spec.condition {
+            Condition::Nearest { k, .. } => left.neighbours(self.spec, &right.probes, k),
             condition => {
                 let test = match condition {
                     Condition::Predicate(predicate) => Test::Predicate(predicate),
                     _ => Test::WithinReach,
                 };
                 wanted = self.wanted(left, right);
-                Search::Matches(Matches::new(
-                    &left.index,
-                    &right.probes,
-                    test,
-                    wanted.as_deref(),
-                ))
+                let mut matches = Matches::new(&left.index, &right.probes, test, wanted.as_deref());
+                Box::new(move |limit| matches.next_pairs(limit).map_err(bad_geometry))
             }
         };
         loop {
             let time = self.output.time().clone();
             let timer = time.timer();
-            let Some(pairs) = search.next_pairs(self.output.batch_size())? else {
+            let Some(pairs) = search(self.output.batch_size())? else {
                 return Ok(());
             };
             let mut rows = PairedRows::new(&left.batch, &right.batch, pairs);
@@ -182,21 +176,6 @@ impl<'a> Pairing<'a> {
                 tests.iter().all(|test| test(left, right))
             })),
         }
-    }
-}
-
-enum Search<'a> {
-    Matches(Matches<'a>),
-    Neighbours(Neighbours<'a>),
-}
-
-impl Search<'_> {
-    fn next_pairs(&mut self, limit: usize) -> Result<Option<Pairs>> {
-        match self {
-            Self::Matches(search) => search.next_pairs(limit),
-            Self::Neighbours(search) => search.next_pairs(limit),
-        }
-        .map_err(bad_geometry)
     }
 }
 

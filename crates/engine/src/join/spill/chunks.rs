@@ -1,16 +1,15 @@
 //! Joins the spilled sides, a chunk of the right one at a time.
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::{concat_batches, filter_record_batch};
 use datafusion::common::{JoinSide, Result};
 use datafusion::execution::SendableRecordBatchStream;
-use quadlake_geometry::join::{Geometries, Neighbours};
+use quadlake_functions::Places;
 use quadlake_geometry::{Bbox, RTree};
 
 use super::cell_file::Block;
 use super::{CellFile, bytes_used, compact_if_sparse};
 use crate::join::run::{Indexed, Pairing, ProbeBatch, memory_to_index};
-use crate::join::spec::bad_geometry;
 use crate::join::{Condition, JoinSpec};
 
 /// A right row's boxes, its place in their tree, and its number.
@@ -28,7 +27,7 @@ pub async fn join(
     let mut blocks = right.blocks().iter();
     while let Some(chunk) = read_chunk(&right, &mut blocks)? {
         let chunk = pairing.prepare(chunk)?;
-        if let Condition::Nearest { k } = spec.condition {
+        if let Condition::Nearest { k, .. } = spec.condition {
             if let Some(nearest) = nearest_rows(spec, left, &chunk, k).await? {
                 pairing.join(&nearest.index(spec)?, &chunk).await?;
             }
@@ -121,7 +120,13 @@ impl LeftRows {
     }
 
     fn index(self, spec: &JoinSpec) -> Result<Indexed> {
-        Indexed::new(spec, self.batch, Some(self.numbers))
+        let geometries = spec.geometries(JoinSide::Left, &self.batch)?;
+        Ok(Indexed::new(
+            spec,
+            self.batch,
+            geometries,
+            Some(self.numbers),
+        ))
     }
 }
 
@@ -149,14 +154,10 @@ async fn nearest_rows(
         LeftRows::read(spec, left, &mut blocks, reach.as_ref(), nearest.as_ref())?
     {
         let indexed = rows.index(spec)?;
-        let tie_break = indexed.tie_break(spec);
-        let mut search = Neighbours::new(&indexed.index, &chunk.probes, k, &*tie_break);
+        let mut search = indexed.neighbours(spec, &chunk.probes, k);
         let mut used = vec![false; indexed.batch.num_rows()];
         let mut kth_distances = vec![f64::NAN; chunk.batch.num_rows()];
-        while let Some(pairs) = search
-            .next_pairs(PAIRS_BETWEEN_YIELDS)
-            .map_err(bad_geometry)?
-        {
+        while let Some(pairs) = search(PAIRS_BETWEEN_YIELDS)? {
             for ((&row, &probe), &distance) in pairs
                 .indexed
                 .iter()
@@ -168,14 +169,16 @@ async fn nearest_rows(
             }
             tokio::task::yield_now().await;
         }
+        drop(search);
         if used.len() >= k {
-            let column = chunk
-                .batch
-                .column(spec.right.geometry)
-                .as_binary_view()
-                .clone();
-            let grown = Geometries::new(column, Some(kth_distances)).map_err(bad_geometry)?;
-            reach = Some(RTree::new(grown.boxes()));
+            let probes = chunk.probes.boxes().iter().zip(kth_distances);
+            let grown: Vec<Bbox> = match spec.condition.is_on_globe() {
+                true => probes
+                    .flat_map(|(bbox, chord)| Places::near(bbox, chord))
+                    .collect(),
+                false => probes.map(|(bbox, distance)| bbox.grow(distance)).collect(),
+            };
+            reach = Some(RTree::new(&grown));
         }
         nearest = Some(LeftRows::subset(&indexed.batch, used, |row| {
             indexed.row_number(row)

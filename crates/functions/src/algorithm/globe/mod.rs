@@ -3,6 +3,7 @@
 pub(crate) mod arcs;
 pub(crate) mod buffer;
 pub(crate) mod covers;
+pub(crate) mod metric;
 pub(crate) mod reach;
 pub(crate) mod vector;
 

@@ -9,7 +9,7 @@ use crate::framework::Outcome;
 /// A little under the Earth's least radius of curvature, so an angle is never too small.
 const LEAST_RADIUS: f64 = 6_335_000.0;
 /// Degrees to spare for rounding: a tenth of a millimetre.
-const MARGIN: f64 = 1e-9;
+pub(super) const MARGIN: f64 = 1e-9;
 const WORLD: Bbox = Bbox::new(-180.0, -90.0, 180.0, 90.0);
 
 /// All places within some metres of a geometry whose edges are great circles.
@@ -82,6 +82,22 @@ impl Reach {
             });
         }
         Self::of_box(&bbox, metres)
+    }
+
+    /// One box, or one on each side of the antimeridian.
+    pub(super) fn boxes(self) -> impl Iterator<Item = Bbox> {
+        self.0.into_iter().filter(|bbox| !bbox.is_empty())
+    }
+
+    /// As one box, which goes on past 180 degrees.
+    pub(super) fn unwrapped(self) -> Bbox {
+        match self.0 {
+            [only, wrapped] if wrapped.is_empty() => only,
+            [first, wrapped] => Bbox {
+                xmax: wrapped.xmax + 360.0,
+                ..first
+            },
+        }
     }
 
     pub fn meets(&self, other: &Self) -> bool {
