@@ -5,6 +5,7 @@ mod filter_above_totals;
 mod memory;
 mod optimizing;
 mod output_limit;
+mod repeated_projections;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
@@ -29,6 +31,7 @@ use extent_from_catalog::ExtentFromCatalog;
 use filter_above_totals::FilterAboveTotals;
 pub use memory::{cache_bytes, runtime};
 pub(crate) use optimizing::Optimizing;
+use repeated_projections::RepeatedProjections;
 
 /// The name of the one SQL catalog.
 pub const CATALOG: &str = "quadlake";
@@ -53,6 +56,8 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     for rule in &mut builder.optimizer().get_or_insert_default().rules {
         if rule.name() == PushDownFilter::new().name() {
             *rule = Arc::new(FilterAboveTotals(PushDownFilter::new()));
+        } else if rule.name() == OptimizeProjections::new().name() {
+            *rule = Arc::new(RepeatedProjections(OptimizeProjections::new()));
         }
     }
     join::register(quadlake_functions::register(builder))
