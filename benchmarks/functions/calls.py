@@ -46,6 +46,8 @@ OF_ANY = _calls("""
 
 # Where DuckDB spells a call otherwise.
 IN_DUCKDB = {
+    # Without the cast it gives back its two arguments as a struct, and no geometry.
+    "ST_MakePoint(x, y)": "ST_MakePoint(x, y)::GEOMETRY",
     "ST_AsSVG(g, 0, 15)": "ST_AsSVG(g, false, 15)",
     "ST_Force3D(g, 1.0)": "ST_Force3DZ(g, 1.0)",
     "ST_Transform(g, 'EPSG:4326', 'EPSG:3857')": "ST_Transform(g, 'EPSG:4326', 'EPSG:3857', true)",
