@@ -151,6 +151,23 @@ def test_a_function_cannot_be_asked_for_more_than_fits_in_memory(cluster: Cluste
             server.sql(sql)
 
 
+def test_one_call_is_held_to_the_memory_limit(cluster: Cluster) -> None:
+    server = cluster.serve("all", "--memory-limit", "128MB")
+    many, row = "repeat('a', 100000)", "ST_Collect(ST_Point(value, 0))"
+    for sql, cause in [
+        (f"SELECT replace({many}, 'a', {many})", "would make about"),
+        (f"SELECT regexp_replace({many}, '.', {many}, 'g')", "would make about"),
+        (rf"SELECT regexp_replace({many}, '(a+)', repeat('\1', 5000))", "would make about"),
+        ("SELECT ST_Segmentize('LINESTRING(0 0,9 0)', 1e-6)", "--memory-limit"),
+        ("SELECT ST_SquareGrid(1, ST_MakeEnvelope(0, 0, 2000, 2000))", "--memory-limit"),
+        (f"SELECT ST_Buffer({row}, 0.1, 1000) FROM range(5000)", "--memory-limit"),
+    ]:
+        with pytest.raises(dbapi.Error, match=cause):
+            server.sql(sql)
+    for call in ["replace", "regexp_replace"]:
+        assert server.sql(f"SELECT length({call}({many} || 'b', 'b', {many}))") == [(200_000,)]
+
+
 def test_sigterm_lets_a_read_and_a_write_finish(cluster: Cluster) -> None:
     server = cluster.serve("all", "--drain-time", f"{PATIENCE_SECONDS}s")
     rows = grid_table().slice(0, 10)
