@@ -8,7 +8,6 @@ mod nulls;
 #[cfg(test)]
 mod odd_input;
 mod pairs;
-mod read_ahead;
 mod repeats;
 mod result_type;
 mod results;

@@ -11,7 +11,6 @@ use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
 use quadlake_geometry::wkb::{Dimensions, Kind, Wkb};
 
-use super::read_ahead::{CACHE_LINE, ROWS_AHEAD, read_ahead};
 use super::{Declaration, Outcome, Parameter};
 
 /// The arguments of one call.
@@ -102,13 +101,7 @@ impl Rows {
         let (array, mask) = (&self.arguments[argument], self.row_mask(argument));
         let array = array.as_binary_view();
         #[inline(always)]
-        move |row| {
-            let bytes = array.value(row & mask);
-            if bytes.len() > CACHE_LINE {
-                read_ahead(array, (row & mask) + ROWS_AHEAD);
-            }
-            bytes
-        }
+        move |row| array.value(row & mask)
     }
 
     /// The kind and dimensions of the first argument, by row. They are in the value's view, so its

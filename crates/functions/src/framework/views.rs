@@ -1,6 +1,6 @@
 //! Building a column of geometries.
 
-use arrow::array::{BinaryViewArray, ByteView, make_view};
+use arrow::array::{Array, BinaryViewArray, ByteView, make_view};
 use arrow::buffer::Buffer;
 
 use super::Outcome;
@@ -68,6 +68,7 @@ impl ViewWriter {
         let Some(part) = write(&mut self.block)? else {
             return self.end_value(start);
         };
+        assert_eq!(self.block.len(), start);
         if part.len() <= INLINE {
             self.views.push(make_view(part, 0, 0));
             return Ok(());
@@ -161,12 +162,14 @@ impl ViewWriter {
     pub fn finish(mut self) -> BinaryViewArray {
         self.end_block();
         let nulls = self.nulls.finish(self.views.len());
+        // Checking the views again takes 5 ns a row, where the cheapest kernels take 10 to 20.
         // SAFETY: every view was made of bytes at its place in its buffer, and a block that is cut
         // back beyond the value being written ends in a panic or an error.
         #[allow(unsafe_code)]
-        unsafe {
-            BinaryViewArray::new_unchecked(self.views.into(), self.buffers, nulls)
-        }
+        let array =
+            unsafe { BinaryViewArray::new_unchecked(self.views.into(), self.buffers, nulls) };
+        debug_assert!(array.to_data().validate_full().is_ok());
+        array
     }
 }
 
@@ -177,6 +180,7 @@ pub(super) fn of_one_length<const N: usize>(values: Vec<[u8; N]>) -> Outcome<Bin
     let views = (values.iter().enumerate()).map(|(row, value)| long_view(value, 0, row * N));
     let views: Vec<_> = views.collect();
     let buffers = vec![Buffer::from_vec(values.into_flattened())];
+    // Checking the views again takes as long as making the points.
     // SAFETY: every view was made of the bytes at its place in the one buffer.
     #[allow(unsafe_code)]
     Ok(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, None) })
