@@ -12,7 +12,7 @@ use super::error::WriteError;
 pub struct Codec(pub(crate) Compression);
 
 impl Default for Codec {
-    /// WKB has [settings of its own](super::wkb_chunk) at this level.
+    /// WKB has [settings of its own](super::direct::wkb) at this level.
     fn default() -> Self {
         Self(Compression::ZSTD(
             ZstdLevel::try_new(2).expect("2 is a level of zstd"),

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::Schema;
 use bytes::Bytes;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::types::Type;
 use quadlake_geometry::native;
 
 use super::codec::Codec;
@@ -15,7 +19,7 @@ use super::encodings::Encodings;
 use super::error::{Result, WriteError};
 use super::measure::{self, Contents};
 use super::schema::FileSchema;
-use super::{statistics, wkb_chunk};
+use super::{direct, statistics};
 use crate::{RowGroupSummary, intervals};
 
 /// A row group that only needs copying into a file.
@@ -29,21 +33,21 @@ pub(super) struct EncodedGroup {
 
 pub(super) enum ColumnChunk {
     Arrow(ArrowColumnChunk),
-    Wkb(Bytes, ColumnCloseResult),
+    Direct(Bytes, ColumnCloseResult),
 }
 
 impl ColumnChunk {
     pub fn close_mut(&mut self) -> &mut ColumnCloseResult {
         match self {
             Self::Arrow(chunk) => chunk.close_mut(),
-            Self::Wkb(_, close) => close,
+            Self::Direct(_, close) => close,
         }
     }
 
     pub fn append_to(self, writer: &mut SerializedRowGroupWriter<Vec<u8>>) -> Result<()> {
         match self {
             Self::Arrow(chunk) => Ok(chunk.append_to_row_group(writer)?),
-            Self::Wkb(bytes, close) => Ok(writer.append_column(&bytes, close)?),
+            Self::Direct(bytes, close) => Ok(writer.append_column(&bytes, close)?),
         }
     }
 }
@@ -96,38 +100,59 @@ pub(super) fn encode_columns(
     columns: &[ArrayRef],
     properties: WriterProperties,
 ) -> Result<Vec<ColumnChunk>> {
-    let page_rows = properties.data_page_row_count_limit();
-    // Column writers take their properties from a file, and ours differ between row groups.
-    let root = schema.parquet.root_schema_ptr();
-    let stand_in = SerializedFileWriter::new(std::io::sink(), root, Arc::new(properties))?;
-    let factory = ArrowRowGroupWriterFactory::new(&stand_in, schema.file.clone());
-    let mut all_writers = factory.create_column_writers(0)?.into_iter();
-    let mut chunks = Vec::with_capacity(all_writers.len());
+    let (page_rows, properties) = (properties.data_page_row_count_limit(), Arc::new(properties));
+    let mut chunks = Vec::with_capacity(schema.parquet.num_columns());
     for (index, (field, column)) in schema.file.fields().iter().zip(columns).enumerate() {
-        if schema.is_wkb(index) && schema.codec == Codec::default() {
-            let leaf = schema.parquet.column(chunks.len());
-            let (bytes, close) = wkb_chunk::encode(column.as_binary(), leaf, page_rows)?;
-            chunks.push(ColumnChunk::Wkb(bytes, close));
-            all_writers.next();
+        let leaves = (chunks.len()..schema.parquet.num_columns())
+            .take_while(|&leaf| schema.parquet.get_column_root_idx(leaf) == index);
+        let leaves = Vec::from_iter(leaves.map(|leaf| schema.parquet.column(leaf)));
+        let done = if schema.codec != Codec::default() {
+            leaves.iter().map(|_| None).collect()
+        } else if schema.is_wkb(index) {
+            let leaf = leaves[0].clone();
+            vec![Some(direct::wkb::encode(
+                column.as_binary(),
+                leaf,
+                page_rows,
+            )?)]
+        } else {
+            direct::encode(field, column, &leaves, &properties)?
+        };
+        if done.iter().all(Option::is_some) {
+            chunks.extend(done.into_iter().flatten());
             continue;
         }
-        let mut writers = Vec::new();
+        let mut writers = column_writers(schema, index, &properties)?;
         // A page at a time, so that the pages of lists also end at these rows.
         for start in (0..column.len()).step_by(page_rows) {
             let page = column.slice(start, page_rows.min(column.len() - start));
-            let leaves = compute_leaves(field, &page)?;
-            if start == 0 {
-                writers.extend(all_writers.by_ref().take(leaves.len()));
-            }
-            for (writer, leaf) in writers.iter_mut().zip(&leaves) {
-                writer.write(leaf)?;
+            let leaves = writers.iter_mut().zip(compute_leaves(field, &page)?);
+            for ((writer, leaf), _) in leaves.zip(&done).filter(|own| own.1.is_none()) {
+                writer.write(&leaf)?;
             }
         }
-        for writer in writers {
-            chunks.push(ColumnChunk::Arrow(writer.close()?));
+        for (writer, done) in writers.into_iter().zip(done) {
+            chunks.push(done.map_or_else(|| writer.close().map(ColumnChunk::Arrow), Ok)?);
         }
     }
     Ok(chunks)
+}
+
+/// Parquet's own writers for the leaves of one column. Each may take a megabyte before its first
+/// value, so those of a wide table must not all be there at once.
+fn column_writers(
+    schema: &FileSchema,
+    column: usize,
+    properties: &Arc<WriterProperties>,
+) -> Result<Vec<ArrowColumnWriter>> {
+    let root = schema.parquet.root_schema();
+    let root = Type::group_type_builder(root.name())
+        .with_fields(vec![root.get_fields()[column].clone()])
+        .build()?;
+    // They take their properties from a file, and ours differ between row groups.
+    let stand_in = SerializedFileWriter::new(std::io::sink(), root.into(), properties.clone())?;
+    let only = Schema::new([schema.file.fields()[column].clone()]);
+    Ok(ArrowRowGroupWriterFactory::new(&stand_in, only.into()).create_column_writers(0)?)
 }
 
 fn add_bloom_filter(

@@ -112,6 +112,10 @@ fn partition(
 
 /// Orders the rows within a row group, and returns how many of them a page holds.
 pub(super) fn arrange(group: &mut Group, order: &Order, max_page_rows: usize) -> usize {
+    if let Order::Arrival = order {
+        // Hardly a page of these can be skipped, so only a full column need end its own early.
+        return max_page_rows;
+    }
     let page_rows = rows_per_page(total_bytes(group.refs), group.refs.len(), max_page_rows);
     if let Order::Space { .. } = order {
         let (refs, _) = partition(group.refs, RowRef::has_box);

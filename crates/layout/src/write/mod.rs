@@ -6,6 +6,7 @@
 
 mod cells;
 mod codec;
+mod direct;
 mod encode;
 mod encodings;
 mod error;
@@ -27,7 +28,6 @@ mod sort;
 mod spill;
 mod statistics;
 mod text_maps;
-mod wkb_chunk;
 
 use std::pin::pin;
 use std::sync::Arc;
