@@ -194,7 +194,7 @@ fn span(offsets: &[i32], rows: Range<usize>) -> Range<usize> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tags<'a> {
-    map: &'a MapArray,
+    pub map: &'a MapArray,
     keys: &'a StringArray,
     values: &'a StringArray,
 }

@@ -3,8 +3,9 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, BooleanArray, Int64Array, StringArray, StructArray};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{
+    ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, Int64Array, StringArray, StructArray,
+};
 use arrow::datatypes::{Int32Type, Int64Type, TimestampMillisecondType};
 use foldhash::HashSet;
 use quadlake_geometry::wkb::{POINT_LEN, point_bytes};
@@ -21,6 +22,8 @@ const MAX_BYTES: usize = 256 << 20;
 /// An entity with more tags than this is searched for repeated keys with a hash table.
 const FEW_TAGS: usize = 32;
 
+const USUAL_NAME_BYTES: usize = 12;
+
 /// An entity but for its tags and shape. Zero and the empty name mean that the file does not say.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Entity<'a> {
@@ -33,19 +36,25 @@ pub(crate) struct Entity<'a> {
     pub is_deleted: bool,
 }
 
+/// The columns of plain numbers, none of them negative but for ids and times.
+#[derive(Default)]
+pub(crate) struct NumberColumns {
+    pub ids: Vec<i64>,
+    pub versions: Vec<i32>,
+    pub times: Vec<i64>,
+    pub changesets: Vec<i64>,
+    pub user_ids: Vec<i64>,
+}
+
 /// Takes an entity's tags and shape, and then [the rest](Self::end).
 #[derive(Default)]
 pub(crate) struct Builder {
-    ids: Vec<i64>,
+    pub numbers: NumberColumns,
     tags: Offsets,
     keys: Texts,
     values: Texts,
-    versions: Vec<i32>,
-    times: Vec<i64>,
-    changesets: Vec<i64>,
-    user_ids: Vec<i64>,
     user_names: Texts,
-    deleted: Vec<bool>,
+    deleted_rows: Vec<usize>,
     /// With their rows.
     repeated_keys: Vec<(usize, String)>,
     /// Those of the entity at hand, past the first few.
@@ -63,7 +72,7 @@ pub(crate) struct Builder {
 
 impl Builder {
     pub fn len(&self) -> usize {
-        self.ids.len()
+        self.tags.0.len() - 1
     }
 
     /// About what its texts and lists take.
@@ -77,7 +86,12 @@ impl Builder {
     /// A few bytes of a file can repeat a long text without end.
     #[inline]
     pub fn check_size(&self) -> Result<()> {
-        match self.bytes() + self.len() * 64 <= MAX_BYTES {
+        self.check_room(0)
+    }
+
+    #[inline]
+    fn check_room(&self, more_rows: usize) -> Result<()> {
+        match self.bytes() + (self.len() + more_rows) * 64 <= MAX_BYTES {
             true => Ok(()),
             false => Err(Error::invalid("its entities take more than 256 MiB")),
         }
@@ -131,14 +145,22 @@ impl Builder {
 
     #[inline]
     pub fn end(&mut self, kind: Kind, entity: &Entity) -> Result<()> {
-        self.ids.push(entity.id);
+        self.numbers.ids.push(entity.id);
+        self.numbers.versions.push(entity.version.max(0));
+        self.numbers.times.push(entity.milliseconds);
+        self.numbers.changesets.push(entity.changeset.max(0));
+        self.numbers.user_ids.push(entity.user_id.max(0));
+        if entity.is_deleted {
+            self.deleted_rows.push(self.len());
+        }
+        self.end_texts(kind, entity.user_name)
+    }
+
+    /// Ends an entity whose [numbers](Self::numbers) the caller adds.
+    #[inline(always)]
+    pub fn end_texts(&mut self, kind: Kind, user_name: &str) -> Result<()> {
         self.tags.end_row(self.keys.len());
-        self.versions.push(entity.version.max(0));
-        self.times.push(entity.milliseconds);
-        self.changesets.push(entity.changeset.max(0));
-        self.user_ids.push(entity.user_id.max(0));
-        self.user_names.push(entity.user_name);
-        self.deleted.push(entity.is_deleted);
+        self.user_names.push(user_name);
         if !self.later_keys.is_empty() {
             self.later_keys = HashSet::default();
         }
@@ -151,24 +173,18 @@ impl Builder {
         self.check_size()
     }
 
-    pub fn reserve_nodes(&mut self, count: usize) {
-        for numbers in [
-            &mut self.ids,
-            &mut self.times,
-            &mut self.changesets,
-            &mut self.user_ids,
+    pub fn reserve_nodes(&mut self, count: usize) -> Result<()> {
+        self.check_room(count)?;
+        for offsets in [
+            &mut self.tags,
+            &mut self.user_names.offsets,
+            &mut self.points,
         ] {
-            numbers.reserve(count);
+            offsets.0.reserve(count);
         }
-        for numbers in [
-            &mut self.tags.0,
-            &mut self.versions,
-            &mut self.user_names.offsets.0,
-            &mut self.points.0,
-        ] {
-            numbers.reserve(count);
-        }
+        self.user_names.bytes.reserve(count * USUAL_NAME_BYTES);
         self.point_bytes.reserve(count * POINT_LEN);
+        Ok(())
     }
 
     /// Takes out the entities so far, which are all of this kind.
@@ -192,19 +208,23 @@ impl Builder {
                 list(own.references, Arc::new(members))?
             }
         };
+        let mut deleted = BooleanBufferBuilder::new(rows);
+        deleted.append_n(rows, false);
+        for row in own.deleted_rows {
+            deleted.set_bit(row, true);
+        }
         let mut columns: Vec<ArrayRef> = vec![
-            Arc::new(Int64Array::from(own.ids)),
+            Arc::new(Int64Array::from(own.numbers.ids)),
             tag_map(own.tags, own.keys, own.values)?,
-            Arc::new(null_if_zero::<Int32Type>(own.versions)),
-            Arc::new(null_if_zero::<TimestampMillisecondType>(own.times).with_timezone("UTC")),
-            Arc::new(null_if_zero::<Int64Type>(own.changesets)),
-            Arc::new(null_if_zero::<Int64Type>(own.user_ids)),
+            Arc::new(null_if_zero::<Int32Type>(own.numbers.versions)),
+            Arc::new(
+                null_if_zero::<TimestampMillisecondType>(own.numbers.times).with_timezone("UTC"),
+            ),
+            Arc::new(null_if_zero::<Int64Type>(own.numbers.changesets)),
+            Arc::new(null_if_zero::<Int64Type>(own.numbers.user_ids)),
             own.user_names.finish(named_users)?,
             shapes,
-            Arc::new(BooleanArray::from(BooleanBuffer::collect_bool(
-                rows,
-                |row| own.deleted[row],
-            ))),
+            Arc::new(BooleanArray::from(deleted.finish())),
         ];
         if !own.repeated_keys.is_empty() || !own.location_bits.is_empty() {
             let mut repeated = vec![None; rows];

@@ -1,14 +1,15 @@
 //! Arrow columns from plain vectors, which are quicker to fill than Arrow's builders.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, ArrowPrimitiveType, ListArray, MapArray, PrimitiveArray, StringArray, StructArray,
+    ArrayRef, ArrowPrimitiveType, AsArray, ListArray, MapArray, PrimitiveArray, StringArray,
+    StructArray,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 
 use crate::Result;
-use crate::block::Tags;
 use crate::schema::{item, tag_entries, tag_fields};
 
 /// Where each row's items end, after a zero.
@@ -36,9 +37,9 @@ impl Offsets {
     }
 }
 
-fn nulls(rows: usize, is_valid: impl FnMut(usize) -> bool) -> Option<NullBuffer> {
-    let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, is_valid));
-    (nulls.null_count() > 0).then_some(nulls)
+fn nulls(rows: usize, is_valid: impl Fn(usize) -> bool) -> Option<NullBuffer> {
+    let has_none = (0..rows).fold(true, |all, row| all & is_valid(row));
+    (!has_none).then(|| BooleanBuffer::collect_bool(rows, is_valid).into())
 }
 
 #[derive(Default)]
@@ -73,25 +74,39 @@ impl Texts {
 }
 
 /// The tags of some rows, in buffers of just their size, since a sort may hold them for long.
-pub(crate) fn copy_tags(tags: Tags, rows: &[usize]) -> Result<ArrayRef> {
-    let all = || rows.iter().flat_map(|&row| tags.of(row));
-    let (mut ends, mut keys, mut values) = <(Offsets, Texts, Texts)>::default();
-    keys.bytes.reserve_exact(all().map(|tag| tag.0.len()).sum());
-    values
-        .bytes
-        .reserve_exact(all().map(|tag| tag.1.len()).sum());
-    let count = rows.iter().map(|&row| tags.of(row).len()).sum();
-    keys.offsets.0.reserve_exact(count);
-    values.offsets.0.reserve_exact(count);
+pub(crate) fn copy_tags(tags: &MapArray, rows: &[usize]) -> Result<ArrayRef> {
+    let (offsets, mut spans) = (tags.offsets(), Vec::<Range<usize>>::new());
+    let (mut ends, mut count) = (Offsets::default(), 0);
     ends.0.reserve_exact(rows.len());
     for &row in rows {
-        for (key, value) in tags.of(row) {
-            keys.push(key);
-            values.push(value);
+        let own = offsets[row] as usize..offsets[row + 1] as usize;
+        count += own.len();
+        ends.end_row(count);
+        match spans.last_mut() {
+            Some(last) if last.end == own.start => last.end = own.end,
+            _ => spans.push(own),
         }
-        ends.end_row(keys.len());
     }
-    tag_map(ends, keys, values)
+    let copy = |texts: &StringArray| {
+        let (offsets, mut new) = (texts.offsets(), Texts::default());
+        let bytes = |span: &Range<usize>| offsets[span.start] as usize..offsets[span.end] as usize;
+        new.bytes
+            .reserve_exact(spans.iter().map(|span| bytes(span).len()).sum());
+        new.offsets.0.reserve_exact(count);
+        for span in &spans {
+            let shift = new.bytes.len() as i32 - offsets[span.start];
+            let ends = &offsets[span.start + 1..span.end + 1];
+            new.offsets.0.extend(ends.iter().map(|end| end + shift));
+            new.bytes
+                .extend_from_slice(&texts.value_data()[bytes(span)]);
+        }
+        new
+    };
+    tag_map(
+        ends,
+        copy(tags.keys().as_string()),
+        copy(tags.values().as_string()),
+    )
 }
 
 pub(crate) fn tag_map(ends: Offsets, keys: Texts, values: Texts) -> Result<ArrayRef> {

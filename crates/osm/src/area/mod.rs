@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 
 use quadlake_geometry::wkb::{self, Dimensions, Writer};
 pub(crate) use rules::is_area;
-use segment::{Segment, Segments, orientation, turn};
+use segment::{Segment, Segments, is_clear_corner, orientation, turn};
 
 use crate::location::Location;
 
@@ -90,16 +90,37 @@ fn is_small_and_simple(ring: &[Location]) -> bool {
     if count > FEW_SEGMENTS {
         return false;
     }
-    let mut segments = [Segment::new(ring[0], ring[0]); FEW_SEGMENTS];
-    for index in 0..count {
-        let segment = Segment::new(ring[index], ring[index + 1]);
-        let is_sound = |(vertex, earlier): (&Location, &Segment)| {
-            *vertex != ring[index] && segment.conflict(earlier).is_none()
-        };
-        if !ring.iter().zip(&segments[..index]).all(is_sound) {
-            return false;
+    let mut boxes = [[0; 4]; FEW_SEGMENTS];
+    for (index, &[from, to]) in ring.array_windows().enumerate() {
+        let own = [
+            from.x.min(to.x),
+            from.y.min(to.y),
+            from.x.max(to.x),
+            from.y.max(to.y),
+        ];
+        boxes[index] = own;
+        // Few boxes meet, and branches on them would often be mispredicted.
+        let mut near = boxes[..index].iter().rfold(0u64, |bits, other| {
+            let meets = (own[0] <= other[2])
+                & (own[1] <= other[3])
+                & (other[0] <= own[2])
+                & (other[1] <= own[3]);
+            bits << 1 | u64::from(meets)
+        });
+        if index > 0 && is_clear_corner(ring[index - 1], from, to) {
+            near &= !(1 << (index - 1));
         }
-        segments[index] = segment;
+        if index + 1 == count && is_clear_corner(from, to, ring[1]) {
+            near &= !1;
+        }
+        while near != 0 {
+            let other = near.trailing_zeros() as usize;
+            let earlier = Segment::new(ring[other], ring[other + 1]);
+            if ring[other] == from || Segment::new(from, to).conflict(&earlier).is_some() {
+                return false;
+            }
+            near &= near - 1;
+        }
     }
     true
 }

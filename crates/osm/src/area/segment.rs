@@ -27,6 +27,18 @@ pub(super) fn turn(a: Location, b: Location, c: Location) -> i64 {
     b.0 * c.1 - b.1 * c.0
 }
 
+/// The most by which rounding to degrees can change a [`turn`] from a segment.
+#[inline]
+fn slack(a: Location, b: Location) -> u64 {
+    (u64::from(a.x.abs_diff(b.x)) + u64::from(a.y.abs_diff(b.y))) >> 20
+}
+
+/// Whether the segments on both sides of `b` surely meet only there.
+#[inline]
+pub(super) fn is_clear_corner(a: Location, b: Location, c: Location) -> bool {
+    turn(a, b, c).unsigned_abs() > slack(a, b) + slack(b, c)
+}
+
 /// `Greater` for a closed ring that runs counterclockwise.
 pub(super) fn orientation(ring: &[Location]) -> Ordering {
     let triangles = ring
@@ -63,10 +75,8 @@ impl Segment {
     /// could move it across, which takes a segment of over ten kilometres.
     #[inline]
     fn side(&self, point: Location) -> i64 {
-        let length =
-            u64::from(self.from.x.abs_diff(self.to.x)) + u64::from(self.from.y.abs_diff(self.to.y));
         let turn = turn(self.from, self.to, point);
-        if turn.unsigned_abs() > length >> 20 {
+        if turn.unsigned_abs() > slack(self.from, self.to) {
             turn.signum()
         } else {
             0

@@ -157,7 +157,7 @@ impl<'a> Output<'a> {
             let values = self.rows.iter().map(|&row| self.tags.get(row, key));
             columns.push(Arc::new(StringArray::from_iter(values)));
         }
-        columns.push(copy_tags(self.tags, &self.rows)?);
+        columns.push(copy_tags(self.tags.map, &self.rows)?);
 
         let ends = self.ends.iter().map(|&end| i32::try_from(end));
         let too_large = |_| Error::invalid("the geometries of one block take more than 2 GiB");

@@ -111,33 +111,39 @@ impl<'a> Context<'a> {
                 return Err(Error::invalid(HISTORY));
             }
         }
-        builder.reserve_nodes(ids.count().min(1 << 16));
-        let [mut ids, mut xs, mut ys] = [ids, xs, ys].map(Deltas::new);
-        let [mut times, mut changesets, mut user_ids, mut user_names] =
-            [times, changesets, user_ids, user_names].map(Deltas::new);
-        while !ids.wire.is_empty() {
+        let count = ids.count();
+        if ids.0.last().is_some_and(|&byte| byte >= 0x80) {
+            return Err(damaged());
+        }
+        builder.reserve_nodes(count)?;
+        let [mut xs, mut ys, mut user_names] = [xs, ys, user_names].map(Deltas::new);
+        for _ in 0..count {
             builder.point(self.location(xs.next()?, ys.next()?));
             while !tags.is_empty()
                 && let key @ 1.. = tags.number()?
             {
                 builder.tag(self.text(key)?, self.text(tags.number()?)?)?;
             }
-            let entity = Entity {
-                id: ids.next()?,
-                version: if versions.is_empty() {
-                    0
-                } else {
-                    versions.number()? as i32
-                },
-                milliseconds: times
-                    .next_or_zero()?
-                    .wrapping_mul(self.milliseconds_per_tick),
-                changeset: changesets.next_or_zero()?,
-                user_id: (user_ids.next_or_zero()? as i32).into(),
-                user_name: self.text(user_names.next_or_zero()?.cast_unsigned())?,
-                is_deleted: false,
+            let user = if user_names.wire.is_empty() {
+                0
+            } else {
+                user_names.next()?
             };
-            builder.end(Kind::Node, &entity)?;
+            builder.end_texts(Kind::Node, self.text(user.cast_unsigned())?)?;
+        }
+        // A list at a time is quicker than a node at a time.
+        let numbers = &mut builder.numbers;
+        let milliseconds = |ticks: i64| ticks.wrapping_mul(self.milliseconds_per_tick);
+        Deltas::new(ids).fill(count, &mut numbers.ids, |id| id)?;
+        Deltas::new(times).fill(count, &mut numbers.times, milliseconds)?;
+        Deltas::new(changesets).fill(count, &mut numbers.changesets, |own| own.max(0))?;
+        Deltas::new(user_ids).fill(count, &mut numbers.user_ids, |own| {
+            (own as i32).max(0).into()
+        })?;
+        let start = numbers.versions.len();
+        numbers.versions.resize(start + count, 0);
+        for version in numbers.versions[start..].iter_mut().take(versions.count()) {
+            *version = (versions.number()? as i32).max(0);
         }
         all_read([xs.wire, ys.wire, tags])
     }

@@ -31,6 +31,10 @@ impl<'a> Wire<'a> {
 
     #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*byte).into());
+        }
         let mut number = 0;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
             number |= u64::from(byte & 0x7f) << (7 * index);
@@ -43,7 +47,7 @@ impl<'a> Wire<'a> {
     }
 
     /// The next field's number and value.
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self) -> Result<Option<(u64, Value<'a>)>> {
         if self.is_empty() {
             return Ok(None);
@@ -91,14 +95,22 @@ impl<'a> Deltas<'a> {
         Ok(self.sum)
     }
 
-    /// For a list that a file may leave out.
-    #[inline(always)]
-    pub fn next_or_zero(&mut self) -> Result<i64> {
-        if self.wire.is_empty() {
-            Ok(0)
-        } else {
-            self.next()
+    /// Appends `count` values. Those that a file leaves out are zero.
+    pub fn fill<T: Copy>(
+        mut self,
+        count: usize,
+        out: &mut Vec<T>,
+        convert: impl Fn(i64) -> T,
+    ) -> Result<()> {
+        let start = out.len();
+        out.resize(start + count, convert(0));
+        for value in &mut out[start..] {
+            if self.wire.is_empty() {
+                break;
+            }
+            *value = convert(self.next()?);
         }
+        Ok(())
     }
 }
 

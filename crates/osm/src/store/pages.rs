@@ -4,6 +4,7 @@
 //! needs no cache beyond the system's.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::Scratch;
 use crate::Result;
@@ -32,6 +33,49 @@ pub(crate) struct Pages {
     first_ids: Vec<i64>,
     starts: Vec<u64>,
     scratch: Scratch,
+    /// Made by the first search, when all pages are there.
+    guide: OnceLock<Guide>,
+}
+
+/// Narrows the search for an id's page, by ranges of ids of equal length.
+struct Guide {
+    least: i64,
+    shift: u32,
+    /// How many pages start before each range.
+    counts: Vec<u32>,
+}
+
+impl Guide {
+    fn new(first_ids: &[i64]) -> Self {
+        let least = first_ids.first().copied().unwrap_or(0);
+        let span = first_ids.last().map_or(0, |last| last.abs_diff(least));
+        let shift = (span / (2 * first_ids.len() as u64 + 2))
+            .checked_ilog2()
+            .unwrap_or(0);
+        let mut counts = Vec::new();
+        for (page, first) in (0..).zip(first_ids) {
+            counts.resize((first.abs_diff(least) >> shift) as usize + 1, page);
+        }
+        counts.push(first_ids.len() as u32);
+        Self {
+            least,
+            shift,
+            counts,
+        }
+    }
+
+    /// How many pages start at or before an id.
+    #[inline]
+    fn pages_up_to(&self, id: i64, first_ids: &[i64]) -> usize {
+        let range = (id.max(self.least).abs_diff(self.least) >> self.shift) as usize;
+        match self.counts.get(range..) {
+            Some(&[start, end, ..]) => {
+                let near = &first_ids[start as usize..end as usize];
+                start as usize + near.partition_point(|&first| first <= id)
+            }
+            _ => first_ids.len(),
+        }
+    }
 }
 
 impl Pages {
@@ -40,11 +84,12 @@ impl Pages {
             first_ids: Vec::new(),
             starts: Vec::new(),
             scratch: Scratch::new(budget),
+            guide: OnceLock::new(),
         }
     }
 
     pub fn memory_size(&self) -> usize {
-        self.scratch.memory_size() + self.starts.len() * 16
+        self.scratch.memory_size() + self.starts.len() * 32
     }
 
     /// Their ids must follow those that are here.
@@ -68,8 +113,9 @@ impl Pages {
         mut visit: impl FnMut(i64, &[u8], &[Stretch]),
     ) -> Result<()> {
         let (mut stretches, mut start) = (Vec::new(), 0);
+        let guide = self.guide.get_or_init(|| Guide::new(&self.first_ids));
         while let Some(&id) = ids.get(start) {
-            let next = self.first_ids.partition_point(|&first| first <= id);
+            let next = guide.pages_up_to(id, &self.first_ids);
             let mut len = 1;
             if let Some(page) = next.checked_sub(1) {
                 let own = self.first_ids[page]
