@@ -112,11 +112,13 @@ fn in_pieces(kernel: Kernel, rows: &Rows) -> Outcome<(ArrayRef, u32)> {
     Ok((arrow::compute::concat(&pieces)?, 1 + helpers as u32))
 }
 
-/// Of the geometries that an array holds, which may be few of those in its buffers.
+/// Of the geometries or texts that an array holds, which may be few of those in its buffers.
 fn bytes_in(array: &ArrayRef) -> usize {
     use arrow::array::AsArray;
     let items = array
         .as_list_opt::<i32>()
         .map_or(array, |list| list.values());
-    (items.as_binary_view_opt()).map_or(0, |items| items.total_buffer_bytes_used())
+    let of_geometries = (items.as_binary_view_opt()).map(|items| items.total_buffer_bytes_used());
+    let of_texts = (items.as_string_view_opt()).map(|items| items.total_buffer_bytes_used());
+    of_geometries.or(of_texts).unwrap_or(0)
 }

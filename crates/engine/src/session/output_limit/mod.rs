@@ -3,13 +3,15 @@
 //! DataFusion allocates their results outside the memory pool, and an allocation that fails ends
 //! the process, with everyone's queries.
 
+mod replacing;
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::length::length;
 use arrow::datatypes::{DataType, Float64Type, IntervalMonthDayNanoType, TimeUnit};
-use datafusion::common::{Result, ScalarValue, exec_err};
+use datafusion::common::{Result, exec_err};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
@@ -152,37 +154,6 @@ struct Limited {
     growth: Growth,
 }
 
-impl Limited {
-    /// What replacing adds. The matches are counted by replacing each with nothing, and with one byte.
-    fn replaced_bytes(&self, call: &ScalarFunctionArgs) -> Result<f64> {
-        let rows = row_count(call);
-        let lengths_with = |replacement: &str| {
-            let mut trial = call.clone();
-            let replacement = ScalarValue::from(replacement).cast_to(&call.args[2].data_type())?;
-            trial.args[2] = ColumnarValue::Scalar(replacement);
-            by_row(&self.inner.invoke_with_args(trial)?, rows, lengths)
-        };
-        let (rest, marked) = (lengths_with("")?, lengths_with("x")?);
-        let whole = by_row(&call.args[0], rows, lengths)?;
-        let replacement = by_row(&call.args[2], rows, lengths)?;
-        let copies = match self.name() {
-            "replace" => vec![0.0; rows],
-            _ => by_row(&call.args[2], rows, references)?,
-        };
-        Ok(total((0..rows).map(|row| {
-            let (matches, matched) = (marked[row] - rest[row], whole[row] - rest[row]);
-            matches * replacement[row] + copies[row] * matched
-        })))
-    }
-}
-
-/// At most how many groups of its pattern each replacement names.
-fn references(replacements: &ArrayRef) -> Result<Vec<f64>> {
-    let replacements = cast(replacements, &DataType::Utf8View)?;
-    let count = |text: Option<&str>| text.unwrap_or_default().matches(['\\', '$']).count() as f64;
-    Ok(replacements.as_string_view().iter().map(count).collect())
-}
-
 impl ScalarUDFImpl for Limited {
     fn name(&self) -> &str {
         self.inner.name()
@@ -208,11 +179,14 @@ impl ScalarUDFImpl for Limited {
         let limit = MAX_OUTPUT_BYTES.min(quadlake_functions::call_memory()) as f64;
         let mut bytes = self.growth.bytes(&call)?;
         if bytes > limit && self.growth == Growth::Replacing {
-            bytes = self.replaced_bytes(&call)?;
+            bytes = match self.name() {
+                "replace" => replacing::added_by_text(&call, limit)?,
+                _ => replacing::added_by_pattern(&self.inner, &call)?,
+            };
         }
         if bytes > limit {
             return exec_err!(
-                "{} would make about {bytes:.0} bytes at once, and the limit is {limit}",
+                "{} would make about {bytes:.0} bytes or more at once, and the limit is {limit}",
                 self.name()
             );
         }
