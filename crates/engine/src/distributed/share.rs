@@ -17,8 +17,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use quadlake_geometry::wkb::{self, WkbError};
-use quadlake_geometry::{Bbox, RTree};
+use quadlake_geometry::{Bbox, RTree, wkb};
 
 use super::Plan;
 use crate::catalog::external;
@@ -54,7 +53,7 @@ pub(super) struct ColumnBoxes {
     pub boxes: Vec<Bbox>,
 }
 
-/// The rows that begin in one of some half-open cells.
+/// The rows whose box has its centre in one of some half-open cells.
 #[derive(Debug, Clone)]
 pub(super) struct Home {
     pub cells: ColumnBoxes,
@@ -89,7 +88,7 @@ pub(super) fn read(scan: ScanExec, near: Option<ColumnBoxes>, home: Option<Home>
     let tree = RTree::new(&home.cells.boxes);
     let kernel = move |arguments: &[ColumnarValue]| {
         let is_home = |value: Option<&[u8]>| {
-            let bbox = value.map_or(Ok(Bbox::EMPTY), beginning).map_err(external)?;
+            let bbox = value.map_or(Ok(Bbox::EMPTY), wkb::bbox).map_err(external)?;
             Ok(Some(home.holds(&tree, &bbox)))
         };
         let geometries = arguments[0].to_array(1)?;
@@ -126,20 +125,6 @@ impl Home {
             }
         });
         found.is_break()
-    }
-}
-
-/// A part of a geometry's box that takes no pass over its coordinates: the first vertex.
-fn beginning(geometry: &[u8]) -> Result<Bbox, WkbError> {
-    let mut first = wkb::point_xy(geometry);
-    if first.is_none() {
-        wkb::walk(geometry, |_, coords| {
-            first = first.or_else(|| (!coords.is_empty()).then(|| coords.xy(0)));
-        })?;
-    }
-    match first {
-        Some(first) if !first.x.is_nan() && !first.y.is_nan() => Ok(Bbox::point(first.x, first.y)),
-        _ => wkb::bbox(geometry),
     }
 }
 

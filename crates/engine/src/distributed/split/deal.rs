@@ -19,7 +19,7 @@ const MOST_LOAD: f64 = 1.05;
 const CELLS_PER_TASK: f64 = 64.0;
 /// The catalog foretells the pairs of a distance, but not those of shapes. Several runs, in
 /// different places, even out what it cannot see; each adds partners that are read twice.
-const RUNS_PER_TASK: usize = 4;
+const MOST_RUNS: usize = 4;
 /// Fewer whole row groups than this cannot be dealt evenly.
 pub(super) const LEAST_GROUPS_PER_RUN: usize = 4;
 /// Row groups beyond this many add more to the time of cutting cells than to their evenness.
@@ -87,12 +87,13 @@ pub(super) fn by_row_group(owned: &Key, partners: Option<&Partners>, tasks: usiz
 
     let works: Vec<f64> = order.iter().map(|&group| groups[group].1).collect();
     let mut shares = vec![Share::default(); tasks];
-    let runs = match partners {
+    let runs_each = match partners {
         Some(partners) if partners.reach > 0.0 => 1,
-        _ => (groups.len() / (LEAST_GROUPS_PER_RUN * tasks)).clamp(1, RUNS_PER_TASK),
+        // A task with half of the curve has variety enough.
+        _ => (groups.len() / (LEAST_GROUPS_PER_RUN * tasks)).min(MOST_RUNS.min(tasks - 1)),
     };
-    for (group, run) in order.into_iter().zip(even_runs(&works, runs * tasks)) {
-        shares[run % tasks].groups.push(group);
+    for (group, task) in order.into_iter().zip(in_runs(&works, runs_each, tasks)) {
+        shares[task].groups.push(group);
     }
     shares.iter_mut().for_each(|s| s.groups.sort_unstable());
     dealt(owned, Deal::RowGroups, shares)
@@ -164,6 +165,25 @@ fn cut_cells(groups: &[(Bbox, f64)], tasks: usize) -> Quadtree {
     Quadtree::build(&sample, total / (CELLS_PER_TASK * tasks as f64))
 }
 
+/// The task of each item, when each task gets about so many runs of them. A heavy item makes its
+/// run heavier than others, so the heaviest runs go first, each to the task that has least.
+fn in_runs(works: &[f64], runs_each: usize, tasks: usize) -> Vec<usize> {
+    if runs_each <= 1 {
+        return even_runs(works, tasks).collect();
+    }
+    let run_of: Vec<usize> = even_runs(works, runs_each * tasks).collect();
+    let mut runs: Vec<_> = (0..runs_each * tasks).map(|run| (run, 0.0)).collect();
+    std::iter::zip(&run_of, works).for_each(|(&run, work)| runs[run].1 += work);
+    runs.sort_by(|a, b| f64::total_cmp(&b.1, &a.1));
+    let (mut loads, mut task_of) = (vec![0.0; tasks], vec![0; runs.len()]);
+    for (run, work) in runs {
+        let idlest = (0..tasks).min_by(|&a, &b| f64::total_cmp(&loads[a], &loads[b]));
+        task_of[run] = idlest.unwrap_or_default();
+        loads[task_of[run]] += work;
+    }
+    run_of.into_iter().map(|run| task_of[run]).collect()
+}
+
 /// The run of each item, when they are cut in order into runs of equal work.
 fn even_runs(works: &[f64], runs: usize) -> impl Iterator<Item = usize> {
     let share = works.iter().sum::<f64>() / runs as f64;
@@ -177,6 +197,17 @@ fn even_runs(works: &[f64], runs: usize) -> impl Iterator<Item = usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_task_with_a_heavy_item_gets_fewer_runs() {
+        let mut works = [1.0; 301];
+        works[150] = 100.0;
+        let mut loads = [0.0; 4];
+        for (task, work) in in_runs(&works, 4, 4).into_iter().zip(works) {
+            loads[task] += work;
+        }
+        assert_eq!(loads, [100.0; 4]);
+    }
 
     #[test]
     fn most_files_keep_their_worker_when_another_leaves() {
