@@ -9,6 +9,7 @@ mod names;
 mod parameter_table;
 mod parameters;
 mod read_only;
+mod values;
 mod versions;
 mod wildcards;
 mod write;
@@ -55,6 +56,7 @@ impl Statement {
         let body = body(&mut syntax)?;
         read_only::check(body)?;
         limits::check_tables(body)?;
+        values::select_subqueries(body)?;
         versions::name_snapshots(body)?;
         let parameter_count = parameters::count(body)?;
         if parameter_count > 0 {

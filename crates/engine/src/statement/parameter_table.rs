@@ -6,12 +6,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use datafusion::catalog::MemTable;
-use datafusion::common::{Result, TableReference, internal_err};
-use datafusion::sql::sqlparser::ast::{
-    self, Expr, Ident, SelectItem, SetExpr, visit_expressions_mut, visit_relations,
-};
+use datafusion::common::{Result, TableReference};
+use datafusion::sql::sqlparser::ast::{self, Expr, Ident, SetExpr, visit_expressions_mut};
 
-use super::{Statement, body, parameters, parse_syntax};
+use super::values::select_row;
+use super::{Statement, body, parameters};
 
 /// In a catalog of its own, so that it is not looked for in the warehouse.
 pub(super) fn reference() -> TableReference {
@@ -24,9 +23,13 @@ fn column_name(index: usize) -> String {
 
 impl Statement {
     /// The same rows as one execution for each row of `parameters` gives, if this is one row of
-    /// `VALUES` that reads no table.
+    /// `VALUES`.
     pub(super) fn over(&self, parameters: &RecordBatch) -> Result<Option<Self>> {
-        let Some(mut values) = only_row(body(&mut self.syntax.clone())?) else {
+        let mut syntax = self.syntax.clone();
+        let ast::Statement::Query(query) = body(&mut syntax)? else {
+            return Ok(None);
+        };
+        let Some(mut values) = only_row(query) else {
             return Ok(None);
         };
         let _ = visit_expressions_mut(&mut values, |expr| {
@@ -35,18 +38,7 @@ impl Statement {
             }
             ControlFlow::<()>::Continue(())
         });
-        let (mut syntax, _) = parse_syntax(&format!("SELECT 1 FROM {}", reference()))?;
-        if let ast::Statement::Query(query) = body(&mut syntax)?
-            && let SetExpr::Select(select) = &mut *query.body
-        {
-            let item = |(index, expr)| SelectItem::ExprWithAlias {
-                expr,
-                alias: Ident::new(format!("column{index}")),
-            };
-            select.projection = (1..).zip(values).map(item).collect();
-        } else {
-            return internal_err!("SELECT 1 is not a SELECT");
-        }
+        *query.body = select_row(&format!("SELECT 1 FROM {}", reference()), values)?;
         Ok(Some(Self {
             syntax,
             parameter_count: 0,
@@ -56,17 +48,12 @@ impl Statement {
     }
 }
 
-fn only_row(statement: &ast::Statement) -> Option<Vec<Expr>> {
-    let ast::Statement::Query(query) = statement else {
-        return None;
-    };
+fn only_row(query: &ast::Query) -> Option<Vec<Expr>> {
     let SetExpr::Values(values) = &*query.body else {
         return None;
     };
-    let is_plain = query.with.is_none()
-        && query.limit_clause.is_none()
-        && query.fetch.is_none()
-        && visit_relations(statement, |_| ControlFlow::Break(())).is_continue();
+    let is_plain =
+        query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
     match &values.rows[..] {
         [row] if is_plain => Some(row.content.clone()),
         _ => None,
