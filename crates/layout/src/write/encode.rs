@@ -77,10 +77,13 @@ pub(super) fn with_coverings(
     let mut columns = batch.columns().to_vec();
     let mut all_contents = Vec::new();
     for geometry in &schema.geometries {
-        let (covering, contents) = measure::covering(batch, geometry.index)?;
-        if geometry.covering.is_some() {
+        let contents = if geometry.covering.is_some() {
+            let (covering, contents) = measure::covering(batch, geometry.index)?;
             columns.push(covering);
-        }
+            contents
+        } else {
+            measure::contents(batch, geometry.index, |_, _| ())?
+        };
         if let Some((kind, has_z)) = geometry.native {
             columns[geometry.index] =
                 native::from_wkb(columns[geometry.index].as_binary(), kind, has_z)?;

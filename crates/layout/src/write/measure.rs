@@ -225,15 +225,35 @@ pub(super) fn visit(
     Ok(())
 }
 
+/// What a whole column holds. `visitor` sees each geometry that is not null.
+pub(super) fn contents(
+    batch: &RecordBatch,
+    column: usize,
+    mut visitor: impl FnMut(usize, Contents),
+) -> Result<Contents> {
+    let mut all = Contents::default();
+    visit(batch, column, 0, |row, contents| {
+        all.merge_flat(&contents);
+        visitor(row, contents);
+    })?;
+    if all.types.has_heights() {
+        let geometries = batch.column(column).as_binary::<i32>().iter().flatten();
+        for geometry in geometries.flat_map(Wkb::parse) {
+            geometry.for_each_sequence(|_, coords| {
+                (coords.positions()).for_each(|vertex| all.add_heights([vertex.z; 2]));
+            });
+        }
+    }
+    Ok(all)
+}
+
 /// The covering of a geometry column, null where there is no box, and the column's contents.
 pub(super) fn covering(batch: &RecordBatch, column: usize) -> Result<(ArrayRef, Contents)> {
     let rows = batch.num_rows();
     let mut members = [(); 4].map(|()| vec![0.0; rows]);
     let mut has_box = NullBufferBuilder::new(rows);
-    let mut all = Contents::default();
     let mut next_row = 0;
-    visit(batch, column, 0, |row, contents| {
-        all.merge_flat(&contents);
+    let all = contents(batch, column, |row, contents| {
         if contents.empty_count == 0 {
             for (member, value) in members.iter_mut().zip(contents.bbox.to_f32()) {
                 member[row] = value;
@@ -247,14 +267,6 @@ pub(super) fn covering(batch: &RecordBatch, column: usize) -> Result<(ArrayRef, 
     })?;
     if rows > next_row {
         has_box.append_n_nulls(rows - next_row);
-    }
-    if all.types.has_heights() {
-        let geometries = batch.column(column).as_binary::<i32>().iter().flatten();
-        for geometry in geometries.flat_map(Wkb::parse) {
-            geometry.for_each_sequence(|_, coords| {
-                (coords.positions()).for_each(|vertex| all.add_heights([vertex.z; 2]));
-            });
-        }
     }
     let members = members.map(|values| Arc::new(Float32Array::from(values)) as ArrayRef);
     let covering = StructArray::try_new(covering_fields(), members.into(), has_box.finish())?;

@@ -24,7 +24,7 @@ const WORKING_BYTES: usize = 384 << 20;
 const PASSING_BYTES_PER_CORE: usize = 20 << 20;
 
 /// A look-up by id hardly notices the size of its page, and small ones are slow to compress.
-const ENTITY_PAGE_ROWS: usize = 4096;
+const ENTITY_PAGE_ROWS: usize = 8192;
 
 /// Hands rows from the load's own thread to the writers.
 struct Channels {
