@@ -1,10 +1,12 @@
 //! The planes that this process has decoded last.
 //!
-//! A join may give the pairs of one tile in several batches, and two aggregates may read it.
+//! A join may give the pairs of one tile in several batches, and two aggregates may read it. One
+//! pass over a raster gains nothing from more room, so the cache grows only as planes come again.
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 
+use foldhash::HashSet;
 use foldhash::fast::FixedState;
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -13,8 +15,10 @@ use crate::codec::{Plane, Runs};
 use crate::sample::Sample;
 use crate::{Pixels, Result};
 
-/// For a process that runs no queries, and so sets no limit.
-const DEFAULT_BYTES: usize = 8 << 20;
+/// The room at first. It is also the limit of a process that runs no queries, and so sets none.
+const FIRST_BYTES: usize = 16 << 20;
+/// The key of a dropped plane is remembered for so many bytes of the limit.
+const BYTES_PER_KEY: usize = 4096;
 /// What an entry takes besides its encoded and its decoded bytes.
 const ENTRY_BYTES: usize = 320;
 /// A plane is looked up by so many bytes from its middle and from its end, and then compared whole.
@@ -59,7 +63,9 @@ impl Entry {
 
 struct Cache {
     entries: LruCache<u64, Entry>,
+    dropped: HashSet<u64>,
     bytes: usize,
+    room: usize,
     limit: usize,
 }
 
@@ -67,7 +73,9 @@ impl Cache {
     fn new(limit: usize) -> Self {
         Self {
             entries: LruCache::unbounded(),
+            dropped: HashSet::default(),
             bytes: 0,
+            room: FIRST_BYTES,
             limit,
         }
     }
@@ -79,16 +87,24 @@ impl Cache {
 
     fn put(&mut self, entry: Entry) {
         self.bytes += entry.bytes();
-        let replaced = self.entries.put(key(&entry.encoded), entry);
+        let key = key(&entry.encoded);
+        if self.dropped.remove(&key) {
+            self.room = self.limit.min(self.room + entry.bytes());
+        }
+        let replaced = self.entries.put(key, entry);
         self.bytes -= replaced.map_or(0, |old| old.bytes());
         self.trim();
     }
 
     fn trim(&mut self) {
-        while self.bytes > self.limit
-            && let Some((_, oldest)) = self.entries.pop_lru()
+        while self.bytes > self.room.min(self.limit)
+            && let Some((key, oldest)) = self.entries.pop_lru()
         {
             self.bytes -= oldest.bytes();
+            if self.dropped.len() > self.limit / BYTES_PER_KEY {
+                self.dropped.clear();
+            }
+            self.dropped.insert(key);
         }
     }
 }
@@ -99,7 +115,7 @@ fn key(encoded: &[u8]) -> u64 {
     FixedState::default().hash_one((len, before(len / 2), before(len)))
 }
 
-static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| Mutex::new(Cache::new(DEFAULT_BYTES)));
+static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(|| Mutex::new(Cache::new(FIRST_BYTES)));
 
 /// Sets the most that this process keeps of decoded tiles.
 pub fn limit_tile_cache(bytes: usize) {
@@ -125,7 +141,11 @@ pub(crate) fn pixels(plane: Plane<'_>) -> Result<Arc<Pixels>> {
 
 /// As little as it takes to look up some pixels.
 pub(crate) fn for_look_ups(plane: Plane<'_>) -> Result<Decoded> {
-    if let Some(decoded) = CACHE.lock().get(plane.bytes()) {
+    let known = CACHE.lock().get(plane.bytes());
+    if let Some(decoded) = known {
+        if let Decoded::Runs(runs) = &decoded {
+            runs.fetch();
+        }
         return Ok(decoded);
     }
     let decoded = match plane.runs()? {
@@ -161,8 +181,22 @@ mod tests {
     }
 
     #[test]
+    fn it_grows_only_for_planes_that_come_again() {
+        let mut cache = Cache::new(FIRST_BYTES);
+        cache.room = 2 * entry(&[0]).bytes();
+        for expected in [2, 10] {
+            for byte in 0..10 {
+                if cache.get(&[byte]).is_none() {
+                    cache.put(entry(&[byte]));
+                }
+            }
+            assert_eq!(cache.entries.len(), expected);
+        }
+    }
+
+    #[test]
     fn planes_with_one_key_are_told_apart() {
-        let (mut cache, mut other) = (Cache::new(DEFAULT_BYTES), [0; 1000]);
+        let (mut cache, mut other) = (Cache::new(FIRST_BYTES), [0; 1000]);
         other[0] = 1;
         assert_eq!(key(&other), key(&[0; 1000]));
         cache.put(entry(&[0; 1000]));

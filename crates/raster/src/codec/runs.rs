@@ -5,6 +5,10 @@ use crate::{Error, Pixels, Result};
 
 /// A look-up finds its block by bisection, and then passes over so many runs without a branch.
 const BLOCK: usize = 16;
+const CACHE_LINE: usize = 64;
+
+/// Ones for a block of the widest words, and then as many zeros.
+static MASKS: &[u8] = [[u8::MAX; 8 * BLOCK], [0; 8 * BLOCK]].as_flattened();
 
 pub(crate) struct Runs {
     /// Each less one, and filled up to whole blocks, as the values are.
@@ -77,13 +81,33 @@ impl Runs {
         let Some(bases) = &self.bases else {
             return values[usize::from(run)];
         };
-        let so_far: [W; BLOCK] = std::array::from_fn(|own| {
-            if own as u8 <= run {
-                values[own]
-            } else {
-                W::zeroed()
-            }
-        });
+        // A loop up to the run would mispredict its end, so the later ones are masked instead.
+        let mut so_far = *values;
+        let mask = &MASKS[MASKS.len() / 2 - (usize::from(run) + 1) * size_of::<W>()..];
+        for (byte, mask) in bytemuck::cast_slice_mut::<W, u8>(&mut so_far)
+            .iter_mut()
+            .zip(&mask[..size_of_val(values)])
+        {
+            *byte &= mask;
+        }
         so_far.into_iter().fold(bases.view::<W>()[block], W::plus)
+    }
+
+    /// Reads all of it in order, which takes less than a few dozen look-ups would wait for memory.
+    pub fn fetch(&self) {
+        let bases = self.bases.as_ref().map_or(&[][..], Pixels::view);
+        let parts: [&[u8]; 4] = [
+            bytemuck::cast_slice(&self.starts),
+            &self.lengths,
+            self.values.view(),
+            bases,
+        ];
+        for part in parts {
+            std::hint::black_box(
+                part.iter()
+                    .step_by(CACHE_LINE)
+                    .fold(0, |all, byte| all ^ byte),
+            );
+        }
     }
 }
