@@ -164,3 +164,20 @@ def test_points_get_the_values_that_gdal_samples(
         expected = [{"v": float(own[0])} for own in file.sample(shapely.get_coordinates(points))]
     for asked in (module_lake, with_workers):
         assert rows(asked, f"SELECT max(RS_Value(rast, z.geometry)) v {JOIN}") == expected
+
+
+def test_a_picked_tile_keeps_its_crs(
+    module_lake: Lake, with_workers: Lake, test_data: Path
+) -> None:
+    for table, name in [("degrees", "srtm"), ("metres", "nlcd2011")]:
+        source = test_data / f"corpus/raster/spDataLarge/{name}.tif"
+        module_lake.run("ingest", table, source, "--tile-size", "64", "--row-group-size", "4")
+    for lake in [module_lake, with_workers]:
+        for table in ["degrees", "metres"]:
+            picked = f"SELECT max(rast) AS rast FROM {table} GROUP BY geometry"
+            asked = "SELECT min(RS_CRS(rast)) c, (RS_SummaryStatsAgg(rast)).sum s FROM ({})"
+            expected = rows(lake, asked.format(f"SELECT rast FROM {table}"))
+            assert rows(lake, asked.format(picked)) == expected
+            assert rows(lake, asked.format(f"{picked} UNION SELECT rast FROM {table}")) == expected
+        crossed = "SELECT RS_Value(max(m.rast), max(d.geometry)) FROM metres m, degrees d"
+        assert "the CRSs differ" in refusal(lake, "sql", crossed)
