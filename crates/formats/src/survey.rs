@@ -22,7 +22,7 @@ pub(crate) fn survey<P: Send, T: Send>(
     }
     let mut parts = first.into_iter().chain(parts).enumerate();
     loop {
-        let wave = parts.by_ref().take(8 * rayon::current_num_threads());
+        let wave = parts.by_ref().take(32 * rayon::current_num_threads());
         let findings = wave.par_bridge().map(|(index, part)| (index, look(part)));
         let mut findings: Vec<_> = findings.collect();
         if findings.is_empty() {

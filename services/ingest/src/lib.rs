@@ -4,6 +4,7 @@
 //! of it before that commit. No file is ever changed: one that loses rows is written again.
 
 mod addresses;
+mod admission;
 mod alter;
 mod client;
 mod columns;

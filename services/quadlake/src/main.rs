@@ -45,7 +45,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    allocator::keep_freed_memory();
     let matches = ignore_empty_variables(Cli::command()).try_get_matches();
     let matches = matches.unwrap_or_else(|usage| exit_with_usage(&usage));
     let Err(error) = run(&matches) else {
@@ -92,6 +91,7 @@ fn ignore_empty_variables(command: clap::Command) -> clap::Command {
 fn run(matches: &ArgMatches) -> Result<()> {
     let mut cli = Cli::from_arg_matches(matches)?;
     cli.settings.choose_target(matches)?;
+    allocator::keep_freed_memory(cli.settings.memory_limit);
     cli.settings.client.outbound().install();
     if !matches!(cli.command, Command::Serve(_)) {
         logging::start_for_command();
