@@ -13,6 +13,8 @@ use crate::{Bbox, Coord};
 
 /// A longer ring is measured in stretches of so many segments.
 const STRETCH: usize = 32;
+/// How many of them are boxed before any is measured.
+const STRETCHES: usize = 64;
 
 /// Whether the point is in the interior, and not the exterior.
 #[inline]
@@ -55,26 +57,30 @@ fn pass_ring<const MEASURE: bool>(ring: Coords<'_>, point: Coord) -> Option<(boo
 
 /// The box of a stretch costs far less than its segments do, and mostly shows that it is too far.
 #[inline(never)]
-fn pass_long_ring(ring: Coords<'_>, last: Coord, point: Coord) -> Option<(bool, f64)> {
-    let (target, firsts) = (
-        Bbox::point(point.x, point.y),
-        (0..ring.len()).step_by(STRETCH),
-    );
-    let squared = |first| target.distance_squared(&Bbox::of([ring.xy(first)]));
-    let mut least = firsts.clone().map(squared).fold(f64::INFINITY, f64::min);
-    let (mut start, mut is_odd) = (last, false);
-    for first in firsts {
-        let stretch = ring.slice(first..ring.len().min(first + STRETCH));
-        let bbox = stretch.bbox().union(&Bbox::point(start.x, start.y));
-        let corners = [(bbox.xmin, bbox.ymin), (bbox.xmax, bbox.ymax)];
-        if !stretch.is_finite() || !corners.into_iter().all(|xy| is_ordinary(xy.into())) {
-            return None;
+fn pass_long_ring(ring: Coords<'_>, mut last: Coord, point: Coord) -> Option<(bool, f64)> {
+    let target = Bbox::point(point.x, point.y);
+    let (mut least, mut is_odd) = (f64::INFINITY, false);
+    let mut stretches = [(last, Bbox::EMPTY); STRETCHES];
+    for block in ring.chunks(STRETCH * STRETCHES) {
+        for (stretch, slot) in block.chunks(STRETCH).zip(&mut stretches) {
+            // The sum is NaN if an ordinate is.
+            let (bbox, sum) = stretch.fold((Bbox::EMPTY, Coord::zero()), |(bbox, sum), vertex| {
+                let (Coord { x, y }, size) =
+                    (vertex, Coord::from((vertex.x.abs(), vertex.y.abs())));
+                (bbox.union(&Bbox::point(x, y)), sum + size)
+            });
+            let start = is_ordinary(sum).then(|| Bbox::point(last.x, last.y))?;
+            *slot = (last, bbox.union(&start));
+            least = least.min(start.distance_squared(&target));
+            last = stretch.xy(stretch.len() - 1);
         }
-        if (bbox.ymin..=bbox.ymax).contains(&point.y) || bbox.distance_squared(&target) <= least {
-            let (crosses, squared) = pass_path::<true>(start, stretch, point)?;
-            (is_odd, least) = (is_odd ^ crosses, least.min(squared));
+        for (stretch, &(start, bbox)) in block.chunks(STRETCH).zip(&stretches) {
+            let is_level = (bbox.ymin..=bbox.ymax).contains(&point.y);
+            if is_level || bbox.distance_squared(&target) <= least {
+                let (crosses, squared) = pass_path::<true>(start, stretch, point)?;
+                (is_odd, least) = (is_odd ^ crosses, least.min(squared));
+            }
         }
-        start = stretch.xy(stretch.len() - 1);
     }
     Some((is_odd, least))
 }
@@ -127,7 +133,7 @@ mod tests {
             let (mut vertex, mut wkb) = (Coord::zero(), Vec::new());
             let mut step =
                 |reach: f64| Coord::from([(); 2].map(|()| rng.random_range(-reach..reach)));
-            let walk = (0..60 + round % 150).map(|_| {
+            let walk = (0..if round < 20 { 4500 } else { 60 + round % 150 }).map(|_| {
                 vertex = vertex + step(1.0);
                 vertex
             });

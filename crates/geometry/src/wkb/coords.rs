@@ -1,7 +1,5 @@
 //! Coordinate sequences, read in place.
 
-use std::ops::Range;
-
 use super::Dimensions;
 use crate::{Bbox, Coord};
 
@@ -106,13 +104,19 @@ impl<'a> Coords<'a> {
         }
     }
 
-    /// Some of the vertices. Panics if they are out of range.
+    /// The vertices, in runs of `count` and a shorter one at the end.
     #[inline]
-    pub(crate) fn slice(&self, vertices: Range<usize>) -> Self {
-        let size = 8 * self.dimensions.size();
-        Self {
-            bytes: &self.bytes[vertices.start * size..vertices.end * size],
-            ..*self
+    pub(crate) fn chunks(self, count: usize) -> impl Iterator<Item = Self> {
+        let chunks = self.bytes.chunks(8 * self.dimensions.size() * count);
+        chunks.map(move |bytes| Self { bytes, ..self })
+    }
+
+    /// Faster than folding [`iter`](Self::iter).
+    #[inline(always)]
+    pub(crate) fn fold<T>(&self, start: T, step: impl FnMut(T, Coord) -> T) -> T {
+        match self.bytes_as(Dimensions::Xy) {
+            Some(bytes) => bytes.as_chunks().0.iter().map(read_xy).fold(start, step),
+            None => self.iter().fold(start, step),
         }
     }
 
@@ -155,16 +159,9 @@ impl<'a> Coords<'a> {
     /// Whether no x or y is NaN or infinite.
     #[inline]
     pub fn is_finite(&self) -> bool {
-        let and_finite = |all: bool, Coord { x, y }: Coord| all & x.is_finite() & y.is_finite();
-        match self.bytes_as(Dimensions::Xy) {
-            Some(bytes) => bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(read_xy)
-                .fold(true, and_finite),
-            None => self.iter().fold(true, and_finite),
-        }
+        self.fold(true, |all, Coord { x, y }| {
+            all & x.is_finite() & y.is_finite()
+        })
     }
 
     /// The box of the vertices. NaN ordinates are skipped.
