@@ -34,7 +34,7 @@ const PASSAGES: [&str; 13] = [
     "SELECT CASE WHEN RS_Width(a) > 1 THEN a ELSE b END AS r FROM t",
     "SELECT coalesce(RS_Clip(a, 'POLYGON EMPTY'), b) AS r FROM t",
     "SELECT nullif(a, RS_Clip(b, 'POLYGON EMPTY')) AS r FROM t",
-    "SELECT nvl2(1, a, b) AS r FROM t",
+    "SELECT nvl2(a, a, b) AS r FROM t",
     "SELECT greatest(a, b) AS r FROM t",
     "SELECT least(max(a), min(b)) AS r FROM t",
     "SELECT coalesce(first_value(a), last_value(b)) AS r FROM t",
