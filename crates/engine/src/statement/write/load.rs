@@ -75,7 +75,7 @@ impl Load {
         if parameters.num_columns() > 0
             && let Some(statement) = self.query.over(&parameters)?
             && let Ok(query) = engine.resolve(&statement, &[]).await
-            && self.schema(&query)? == schema
+            && have_same_types(&*self.schema(&query)?, &schema)
         {
             return self.run(&engine, &query).await;
         }
@@ -154,6 +154,13 @@ impl Load {
         let fields: Vec<_> = query.fields().iter().zip(columns).map(field).collect();
         Ok(Arc::new(Schema::new(fields)))
     }
+}
+
+/// Geometry is compared by meaning, since a CRS has many spellings.
+fn have_same_types(a: &Schema, b: &Schema) -> bool {
+    std::iter::zip(a.fields(), b.fields()).all(|(a, b)| {
+        a.data_type() == b.data_type() && GeometryType::from_field(a) == GeometryType::from_field(b)
+    })
 }
 
 /// Casts values for a column. It is an error if one does not fit, or would lose its fraction.
