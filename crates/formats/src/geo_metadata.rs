@@ -63,7 +63,9 @@ impl GeoMetadata {
     pub fn is_own_covering(&self, name: &str) -> bool {
         let mut columns = self.0["columns"].as_object().into_iter().flatten();
         self.0["creator"]["library"] == "quadlake"
-            && columns.any(|(_, column)| column["covering"]["bbox"]["xmin"][0] == name)
+            && columns.any(|(_, column)| {
+                column["covering"]["bbox"]["xmin"][0] == name || column["quadlake:boxes"] == name
+            })
     }
 }
 

@@ -1,5 +1,8 @@
 use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Schema};
 use quadlake_formats::{Access, Dataset, Error, Export, FileFormat, ReadOptions, feature_id};
+use quadlake_geometry::crs::Crs;
+use quadlake_geometry::field::{Edges, GeometryType};
 use quadlake_layout::{SortBy, WriteOptions};
 use rusqlite::Connection;
 
@@ -58,6 +61,23 @@ async fn every_format_reads_back_the_same() {
 }
 
 #[tokio::test]
+async fn lines_on_the_sphere_gain_no_column_of_boxes() {
+    let planar = read_content("a.csv", "wkt\n\"LINESTRING(0 0,50 50)\"\n")
+        .await
+        .unwrap();
+    let spherical = GeometryType {
+        crs: Some(Crs::WGS84),
+        edges: Edges::Spherical,
+    };
+    let schema = Schema::new(vec![spherical.to_field("line", DataType::Binary)]);
+    let original = RecordBatch::try_new(schema.into(), planar.columns().into()).unwrap();
+    let folder = Folder::new();
+    let path = export(&folder, "a.parquet", &original).await.unwrap();
+    let batch = read(&path, &ReadOptions::default()).await.unwrap();
+    assert_eq!(columns(&batch), columns(&original));
+}
+
+#[tokio::test]
 async fn a_crs_is_kept_but_geojson_is_in_degrees() {
     let folder = Folder::new();
     let path = folder.write("a.csv", "wkt\nPOINT Z (0 0 5)\n");
@@ -68,13 +88,13 @@ async fn a_crs_is_kept_but_geojson_is_in_degrees() {
     ] {
         let original = read(&path, &options(&[], crs)).await.unwrap();
         let type_of = |batch: &RecordBatch| batch.schema_ref().fields().last().unwrap().clone();
-        let meaning = |batch| quadlake_geometry::field::GeometryType::from_field(&type_of(batch));
+        let meaning = |batch| GeometryType::from_field(&type_of(batch));
         for extension in &EXTENSIONS[..4] {
             let copy = export(&folder, &format!("b.{extension}"), &original)
                 .await
                 .unwrap();
             let batch = read(&copy, &options(&[], None)).await.unwrap();
-            let own = quadlake_geometry::field::GeometryType::from_field(&type_of(&batch));
+            let own = GeometryType::from_field(&type_of(&batch));
             assert_eq!(own, meaning(&original), "{extension}");
             assert_eq!(cells(&batch, type_of(&batch).name()), ["POINT Z (0 0 5)"]);
         }

@@ -56,6 +56,8 @@ fn column(geometry: &GeometryColumn, contents: &Contents, version: GeoParquetVer
     {
         let paths = COVERING_MEMBERS.map(|member| (member.into(), json!([covering, member])));
         column["covering"] = json!({"bbox": Map::from_iter(paths)});
+    } else if let Some(boxes) = &geometry.covering {
+        column["quadlake:boxes"] = json!(boxes);
     }
     column
 }
