@@ -270,6 +270,7 @@ impl Eq for Candidate {}
 
 impl Ord for Candidate {
     /// The greatest is the nearest; subtrees open before equally near items, to order ties by id.
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         other
             .distance
@@ -280,6 +281,7 @@ impl Ord for Candidate {
 }
 
 impl PartialOrd for Candidate {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

@@ -175,7 +175,7 @@ impl<'a, M: Metric> Neighbours<'a, M> {
 }
 
 /// Candidates arrive nearly in order, so an insertion from the far end is short.
-#[inline]
+#[inline(always)]
 fn keep_nearest(best: &mut Vec<(f64, u32)>, found: (f64, u32), k: usize, tie_break: &TieBreak) {
     let mut at = best.len();
     best.push(found);

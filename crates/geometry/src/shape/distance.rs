@@ -11,7 +11,7 @@ use crate::{Bbox, Coord, Predicate};
 impl Shape {
     /// The distance to the nearest point of the shape; infinite if it is empty. It equals
     /// [`distance`](Self::distance) to that point, and is never less than that of the box.
-    #[inline]
+    #[inline(always)]
     pub fn distance_to_point(&self, point: Coord) -> f64 {
         if self.locate(point) != Location::Exterior {
             return 0.0;

@@ -274,6 +274,11 @@ impl Nearest {
                 *self = Self(chord, [a, b]);
             }
         };
+        match (a.ends, b.ends) {
+            ([point, end], _) if point == end => return offer(point, b.nearest_to(point)),
+            (_, [point, end]) if point == end => return offer(a.nearest_to(point), point),
+            _ => {}
+        }
         let crossing = a.crossing(b.ends[0].normal(b.ends[1]));
         a.ends
             .into_iter()
