@@ -15,12 +15,13 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use super::Plan;
 use crate::aggregate::AggregateInBuckets;
 use crate::join::PushBoxFilters;
+use crate::session::StopAtSameNames;
 
 /// The rules that tie operators together within one process. They are left out of a plan for
 /// workers, and each task applies them to its own part.
 pub(super) fn task_rules() -> [Box<dyn PhysicalOptimizerRule>; 3] {
     [
-        Box::new(FilterPushdown::new_post_optimization()),
+        Box::new(StopAtSameNames(FilterPushdown::new_post_optimization())),
         Box::new(PushBoxFilters),
         Box::new(AggregateInBuckets),
     ]

@@ -1,11 +1,10 @@
 //! The DataFusion session that query nodes and workers share.
 
+mod corrections;
 mod extent_from_catalog;
-mod filter_above_totals;
 mod memory;
 mod optimizing;
 mod output_limit;
-mod repeated_projections;
 
 use std::sync::Arc;
 
@@ -17,9 +16,6 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::OptimizerRule;
-use datafusion::optimizer::optimize_projections::OptimizeProjections;
-use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
@@ -27,11 +23,10 @@ use datafusion::prelude::SessionConfig;
 use crate::aggregate::AggregateInBuckets;
 use crate::join::{self, NearestJoinPlanner};
 
+pub(crate) use corrections::StopAtSameNames;
 use extent_from_catalog::ExtentFromCatalog;
-use filter_above_totals::FilterAboveTotals;
 pub use memory::{cache_bytes, runtime};
 pub(crate) use optimizing::Optimizing;
-use repeated_projections::RepeatedProjections;
 
 /// The name of the one SQL catalog.
 pub const CATALOG: &str = "quadlake";
@@ -53,13 +48,7 @@ pub fn builder(runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     *builder.file_formats() = None;
     *builder.table_factories() = None;
     output_limit::apply(builder.scalar_functions().get_or_insert_default());
-    for rule in &mut builder.optimizer().get_or_insert_default().rules {
-        if rule.name() == PushDownFilter::new().name() {
-            *rule = Arc::new(FilterAboveTotals(PushDownFilter::new()));
-        } else if rule.name() == OptimizeProjections::new().name() {
-            *rule = Arc::new(RepeatedProjections(OptimizeProjections::new()));
-        }
-    }
+    corrections::apply(&mut builder);
     join::register(quadlake_functions::register(builder))
         .with_optimizer_rule(Arc::new(ExtentFromCatalog))
         .with_physical_optimizer_rule(Arc::new(AggregateInBuckets))

@@ -1,0 +1,59 @@
+//! Corrections to DataFusion 55, where it would give wrong rows or refuse a sound query.
+//!
+//! `integration-tests/outside/test_random_sql.py` has a case for each. After an upgrade of
+//! DataFusion, remove those whose cases pass without them.
+
+mod filter_above_totals;
+mod in_subqueries;
+mod lists_apart;
+mod multisets;
+mod repeated_projections;
+mod same_names;
+mod sorted_inputs;
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionStateBuilder;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+
+use filter_above_totals::FilterAboveTotals;
+use in_subqueries::InSubqueries;
+use lists_apart::ListsApart;
+use multisets::Multisets;
+use repeated_projections::RepeatedProjections;
+pub(crate) use same_names::StopAtSameNames;
+use sorted_inputs::TrustSorts;
+
+pub(super) fn apply(builder: &mut SessionStateBuilder) {
+    // In `SELECT max(a), max(b + 1)`, it would skip the rows that cannot raise the first.
+    let options = builder.config().get_or_insert_default().options_mut();
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+
+    let analyzer = &mut builder.analyzer().get_or_insert_default().rules;
+    analyzer.insert(0, Arc::new(InSubqueries));
+    analyzer.insert(0, Arc::new(Multisets));
+
+    let logical: [Arc<dyn OptimizerRule + Send + Sync>; 3] = [
+        Arc::new(FilterAboveTotals(Default::default())),
+        Arc::new(RepeatedProjections(Default::default())),
+        Arc::new(ListsApart(Default::default())),
+    ];
+    for rule in &mut builder.optimizer().get_or_insert_default().rules {
+        if let Some(corrected) = logical.iter().find(|own| own.name() == rule.name()) {
+            *rule = Arc::clone(corrected);
+        }
+    }
+
+    let physical: [Arc<dyn PhysicalOptimizerRule + Send + Sync>; 3] = [
+        Arc::new(StopAtSameNames(FilterPushdown::new())),
+        Arc::new(StopAtSameNames(FilterPushdown::new_post_optimization())),
+        Arc::new(TrustSorts),
+    ];
+    for rule in &mut builder.physical_optimizers().get_or_insert_default().rules {
+        if let Some(corrected) = physical.iter().find(|own| own.name() == rule.name()) {
+            *rule = Arc::clone(corrected);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A correction to DataFusion's last check of a plan.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::sanity_checker::{SanityCheckPlan, check_plan_sanity};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::sorts::sort::SortExec;
+
+/// [`SanityCheckPlan`], except of an operator whose input the planner has sorted for it.
+///
+/// DataFusion 55 does not know its own sort again if the key compares a computed value, as in
+/// `ORDER BY ST_Area(g) > 5`, or if two keys are one column.
+#[derive(Debug)]
+pub(super) struct TrustSorts;
+
+impl PhysicalOptimizerRule for TrustSorts {
+    fn name(&self) -> &str {
+        SanityCheckPlan {}.name()
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.apply(|node| {
+            let needs_order = node.required_input_ordering().iter().any(Option::is_some);
+            if !(needs_order && follows_a_sort(node)) {
+                check_plan_sanity(node, &config.optimizer)?;
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        Ok(plan)
+    }
+}
+
+fn follows_a_sort(node: &Arc<dyn ExecutionPlan>) -> bool {
+    let [input] = node.children()[..] else {
+        return false;
+    };
+    input.is::<SortExec>() || (input.maintains_input_order() == [true] && follows_a_sort(input))
+}
