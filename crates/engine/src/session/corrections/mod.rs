@@ -30,6 +30,8 @@ pub(super) fn apply(builder: &mut SessionStateBuilder) {
     // In `SELECT max(a), max(b + 1)`, it would skip the rows that cannot raise the first.
     let options = builder.config().get_or_insert_default().options_mut();
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // Its two planners disagree on whether some `CASE`s can be null, which an aggregate need not know.
+    options.execution.skip_physical_aggregate_schema_check = true;
 
     let analyzer = &mut builder.analyzer().get_or_insert_default().rules;
     analyzer.insert(0, Arc::new(InSubqueries));
