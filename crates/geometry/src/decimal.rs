@@ -48,27 +48,41 @@ fn plain_decimal(text: &[u8]) -> Option<(f64, usize)> {
     if decimals == 0 || matches!(text[start + decimals], b'e' | b'E') {
         return None;
     }
-    let scale = POWERS_OF_TEN[decimals];
     // The quotient of two floats that are exact is correctly rounded.
     let value = match decimals < 8 && all < 1 << 53 {
-        true => all.cast_signed() as f64 / scale.cast_signed() as f64,
-        false => quotient(all, scale),
+        true => all.cast_signed() as f64 / POWERS_OF_TEN[decimals].cast_signed() as f64,
+        false => quotient(all, decimals),
     };
     let value = f64::from_bits(value.to_bits() | (sign as u64) << 63);
     Some((value, start + decimals))
 }
 
-/// Correctly rounded: it has over 60 bits before it becomes a float, and the last of them says
-/// whether there is a remainder.
+/// For each power of ten, shifted to fill 64 bits: the low half of 2^128 divided by it.
+const RECIPROCALS: [u64; MAX_DIGITS + 1] = {
+    let (mut reciprocals, mut index) = ([0; MAX_DIGITS + 1], 0);
+    while index <= MAX_DIGITS {
+        let power = POWERS_OF_TEN[index];
+        reciprocals[index] = (u128::MAX / (power << power.leading_zeros()) as u128) as u64;
+        index += 1;
+    }
+    reciprocals
+};
+
+/// `digits` divided by ten `decimals` times. It is correctly rounded: the quotient has over 60 bits
+/// before it becomes a float, and the last of them says whether there is a remainder.
 #[inline]
-fn quotient(dividend: u64, divisor: u64) -> f64 {
-    let (up, down) = ((dividend | 1).leading_zeros(), divisor.leading_zeros());
-    let (dividend, divisor) = (
-        u128::from(dividend << up) << 62,
-        u128::from(divisor << down),
-    );
-    let whole = (dividend / divisor) as u64;
-    let bits = whole | u64::from(u128::from(whole) * divisor != dividend);
+fn quotient(digits: u64, decimals: usize) -> f64 {
+    let power = POWERS_OF_TEN[decimals];
+    let (up, down) = ((digits | 1).leading_zeros(), power.leading_zeros());
+    let (dividend, divisor) = (u128::from(digits << up) << 62, power << down);
+    // Möller and Granlund's division by a known divisor. Its estimate is off by at most one.
+    let estimate = (dividend >> 64) * u128::from(RECIPROCALS[decimals]) + dividend;
+    let whole = (estimate >> 64) as u64 + 1;
+    let rest = (dividend as u64).wrapping_sub(whole.wrapping_mul(divisor));
+    let is_over = u64::from(rest > estimate as u64);
+    let rest = rest.wrapping_add(is_over * divisor);
+    let whole = whole - is_over + u64::from(rest >= divisor);
+    let bits = whole | u64::from(rest != 0 && rest != divisor);
     let power_of_two = f64::from_bits(u64::from(1023 + down - up - 62) << 52);
     bits.cast_signed() as f64 * power_of_two
 }
@@ -140,7 +154,11 @@ mod tests {
             ];
             let dividend = dividend[round % 5];
             let expected: f64 = format!("{dividend}e-4").parse().unwrap();
-            assert_eq!(quotient(dividend, 10_000), expected, "{dividend}");
+            assert_eq!(quotient(dividend, 4), expected, "{dividend}");
+
+            let (digits, decimals) = (rng.random::<u64>() >> (round % 64), round % 19 + 1);
+            let text = format!("{digits}e-{decimals}");
+            assert_eq!(Ok(quotient(digits, decimals)), text.parse(), "{text}");
         }
     }
 }
