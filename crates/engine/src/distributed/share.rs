@@ -17,7 +17,8 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use quadlake_geometry::{Bbox, RTree, wkb};
+use quadlake_geometry::wkb::{self, WkbError};
+use quadlake_geometry::{Bbox, RTree};
 
 use super::Plan;
 use crate::catalog::external;
@@ -53,7 +54,7 @@ pub(super) struct ColumnBoxes {
     pub boxes: Vec<Bbox>,
 }
 
-/// The rows whose box has its centre in one of some half-open cells.
+/// The rows whose [`rough_box`] has its centre in one of some half-open cells.
 #[derive(Debug, Clone)]
 pub(super) struct Home {
     pub cells: ColumnBoxes,
@@ -88,7 +89,7 @@ pub(super) fn read(scan: ScanExec, near: Option<ColumnBoxes>, home: Option<Home>
     let tree = RTree::new(&home.cells.boxes);
     let kernel = move |arguments: &[ColumnarValue]| {
         let is_home = |value: Option<&[u8]>| {
-            let bbox = value.map_or(Ok(Bbox::EMPTY), wkb::bbox).map_err(external)?;
+            let bbox = value.map_or(Ok(Bbox::EMPTY), rough_box).map_err(external)?;
             Ok(Some(home.holds(&tree, &bbox)))
         };
         let geometries = arguments[0].to_array(1)?;
@@ -125,6 +126,24 @@ impl Home {
             }
         });
         found.is_break()
+    }
+}
+
+/// A part of a geometry's box, from a few vertices of each part. The join reads all of them anyway.
+fn rough_box(geometry: &[u8]) -> Result<Bbox, WkbError> {
+    let mut rough = Bbox::EMPTY;
+    if wkb::point_xy(geometry).is_none() {
+        wkb::walk(geometry, |_, coords| {
+            let sample = (0..coords.len()).step_by(coords.len().div_ceil(4).max(1));
+            let sample = sample.map(|index| coords.xy(index));
+            for vertex in sample.filter(|vertex| !vertex.x.is_nan() && !vertex.y.is_nan()) {
+                rough = rough.union(&Bbox::point(vertex.x, vertex.y));
+            }
+        })?;
+    }
+    match rough.is_empty() {
+        true => wkb::bbox(geometry),
+        false => Ok(rough),
     }
 }
 
