@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-import geoarrow.pyarrow as ga
+import geoarrow.types as ga  # geoarrow.pyarrow would register its types for all other tests.
 import geopandas
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -66,8 +66,9 @@ def test_a_geography_has_no_bounds_off_the_globe(lake: Lake, x: int, bbox: Any) 
 
 
 def test_the_geography_type_gives_the_edges(lake: Lake, tmp_path: Path) -> None:
-    line = ga.with_edge_type(ga.as_wkb(["LINESTRING (-60 50, 60 50)"]), ga.EdgeType.SPHERICAL)
-    write(tmp_path / "line.parquet", {"geometry": ga.with_crs(line, ga.OGC_CRS84)}, "2.0.0")
+    geography = ga.wkb(edge_type=ga.EdgeType.SPHERICAL, crs=ga.OGC_CRS84).to_pyarrow()
+    line = pa.array([shapely.LineString([(-60, 50), (60, 50)]).wkb])
+    write(tmp_path / "line.parquet", {"geometry": geography.wrap_array(line)}, "2.0.0")
     lake.run("ingest", "t", tmp_path / "line.parquet")
     assert "geometry(EPSG:4326, spherical)" in lake.run("describe", "t")
 
