@@ -212,5 +212,5 @@ class Queries:
     def reuse(self, depth: int) -> str:
         name, kind = self.alias(), self.one_of("INNER", "LEFT", "RIGHT", "FULL")
         join = f"{name} a {kind} JOIN {name} b USING (n, s) WHERE {self.condition('a.', 'b.')}"
-        columns = f"a.n, {self.number('a.', 'b.')} AS m, b.s, a.g"
+        columns = f"{self.one_of('n', 'a.n')}, {self.number('a.', 'b.')} AS m, b.s, a.g"
         return f"WITH {name} AS (SELECT * FROM {self.source(depth)}) SELECT {columns} FROM {join}"

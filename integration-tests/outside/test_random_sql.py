@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from adbc_driver_manager import NotSupportedError
 from conftest import Lake
 from duckdb_extensions import import_extension
 from random_sql import TABLES, TEXTS, Queries
@@ -93,7 +94,39 @@ def test_random_queries(engines: Engines, first_seed: int) -> None:
         "SELECT n NOT IN (1, 2) OR n NOT IN (3, 4), n IN (1, 2) AND n NOT IN (2, NULL) FROM big",
         "SELECT (n = 1 OR n = 2) AND (n = 3 OR n = 4) FROM big",
         "SELECT n FROM big ORDER BY ST_Area(g) > 3",
+        "SELECT DISTINCT CASE WHEN m BETWEEN 4 AND n THEN m ELSE 1 END FROM big",
+        "SELECT n FROM big WHERE 3 NOT IN (SELECT m FROM small WHERE m IS NULL OR m > 5)",
+        "SELECT n FROM small a WHERE m IN (SELECT count(*) FROM big b WHERE b.n = a.n + 8)",
+        "SELECT n FROM small a WHERE m NOT IN (SELECT max(m) FROM big b WHERE b.n = a.n + 8)",
+        "SELECT n FROM small a WHERE EXISTS (SELECT count(*) FROM big b WHERE b.n = a.n + 8)",
+        "SELECT n FROM small a WHERE EXISTS (SELECT 1 FROM big WHERE n = a.n HAVING count(*) < 9)",
+        "SELECT n, (SELECT count(*) FROM big WHERE n = a.n HAVING count(*) > 9) FROM small a",
+        "SELECT n, a.m FROM small a JOIN big USING (n) WHERE n > 9",
+        "SELECT n, s, a.m FROM small a FULL JOIN big USING (n, s)",
+        "SELECT n, count(a.m) FROM small a RIGHT JOIN big USING (n, s) WHERE n > 2 GROUP BY n",
+        "SELECT s FROM small FULL JOIN big USING (n, s) ORDER BY n, s LIMIT 70",
+        "SELECT n, m FROM small a FULL JOIN big b USING (n, m) FULL JOIN small c USING (n, m)",
+        "SELECT sum(n) FROM (SELECT * FROM (SELECT n FROM big) z "
+        "LEFT JOIN (SELECT n FROM small WHERE n < 5) a USING (n))",
+        "SELECT * FROM (SELECT n FROM small) a FULL JOIN (SELECT m AS n FROM big) b USING (n)",
     ],
 )
 def test_where_datafusion_alone_is_wrong(engines: Engines, sql: str) -> None:
     assert_same(engines, sql)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "WHERE EXISTS (SELECT 1 FROM big b WHERE b.n = a.n LIMIT 1 OFFSET 9)",
+        "WHERE EXISTS (SELECT 1 FROM small LEFT JOIN (SELECT m FROM big WHERE n = a.n) USING (m))",
+        ", LATERAL (SELECT rank() OVER (ORDER BY m) FROM big b WHERE b.n = a.n) x",
+        ", LATERAL (SELECT DISTINCT m FROM big b WHERE b.n < a.n) x",
+        "WHERE m < (SELECT count(*) FROM big b WHERE ST_Intersects(a.g, b.g))",
+        ", LATERAL (SELECT count(*) FROM big b WHERE ST_Intersects(a.g, b.g)) x",
+        "NATURAL FULL JOIN big",
+    ],
+)
+def test_what_cannot_be_answered_is_refused(engines: Engines, rest: str) -> None:
+    with pytest.raises(NotSupportedError, match="write it as a JOIN|with USING"):
+        engines[0].rows(f"SELECT a.n FROM small a {rest}")

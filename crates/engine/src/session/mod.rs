@@ -85,5 +85,6 @@ impl QueryPlanner for Planner {
         DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(NearestJoinPlanner)])
             .create_physical_plan(plan, session)
             .await
+            .map_err(|error| corrections::explain_failure(plan, error))
     }
 }

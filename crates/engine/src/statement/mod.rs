@@ -9,6 +9,7 @@ mod names;
 mod parameter_table;
 mod parameters;
 mod read_only;
+mod using;
 mod values;
 mod versions;
 mod wildcards;
@@ -56,6 +57,7 @@ impl Statement {
         let body = body(&mut syntax)?;
         read_only::check(body)?;
         limits::check_tables(body)?;
+        using::merge_columns(body)?;
         values::select_subqueries(body)?;
         versions::name_snapshots(body)?;
         let parameter_count = parameters::count(body)?;

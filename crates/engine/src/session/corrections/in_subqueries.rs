@@ -13,8 +13,8 @@ use datafusion::optimizer::AnalyzerRule;
 
 /// Spells out when `IN` is null, wherever that differs from false.
 ///
-/// DataFusion 55 knows of nulls only in a `NOT IN` that is uncorrelated, and a whole term of its
-/// condition.
+/// DataFusion 55 knows of nulls only in a `NOT IN` that tests a column, is uncorrelated, and is a
+/// whole term of its condition.
 #[derive(Debug)]
 pub(super) struct InSubqueries;
 
@@ -51,9 +51,7 @@ fn in_condition(expr: Expr, is_term: bool) -> Result<Transformed<Expr>> {
             let is_term = is_term && *op == Operator::And;
             expr.map_children(|operand| in_condition(operand, is_term))
         }
-        Expr::InSubquery(test)
-            if !test.negated || (is_term && test.subquery.outer_ref_columns.is_empty()) =>
-        {
+        Expr::InSubquery(test) if !test.negated || (is_term && is_plain(test)) => {
             Ok(Transformed::no(expr))
         }
         _ => expr.transform_up(|part| match part {
@@ -63,11 +61,22 @@ fn in_condition(expr: Expr, is_term: bool) -> Result<Transformed<Expr>> {
     }
 }
 
+fn is_plain(test: &InSubquery) -> bool {
+    matches!(*test.expr, Expr::Column(_)) && test.subquery.outer_ref_columns.is_empty()
+}
+
 fn with_nulls(test: InSubquery) -> Result<Expr> {
     let rows = LogicalPlanBuilder::from(Arc::clone(&test.subquery.subquery));
     let value = Expr::Column(Column::from(rows.schema().qualified_field(0)));
+    let is_correlated = !test.subquery.outer_ref_columns.is_empty();
     let any = |rows: LogicalPlanBuilder| -> Result<Expr> {
-        Ok(exists(Arc::new(rows.limit(0, Some(1))?.build()?)))
+        // Or else every row of it would be paired with every outer row.
+        let rows = if is_correlated {
+            rows
+        } else {
+            rows.limit(0, Some(1))?
+        };
+        Ok(exists(Arc::new(rows.build()?)))
     };
     let is_unknown = any(rows.clone().filter(value.is_null())?)?.or(test
         .expr

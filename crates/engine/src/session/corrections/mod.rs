@@ -3,6 +3,7 @@
 //! `integration-tests/outside/test_random_sql.py` has a case for each. After an upgrade of
 //! DataFusion, remove those whose cases pass without them.
 
+mod correlations;
 mod filter_above_totals;
 mod in_subqueries;
 mod lists_apart;
@@ -10,6 +11,7 @@ mod multisets;
 mod repeated_projections;
 mod same_names;
 mod sorted_inputs;
+mod totals;
 
 use std::sync::Arc;
 
@@ -18,6 +20,8 @@ use datafusion::optimizer::OptimizerRule;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 
+use correlations::Correlations;
+pub(super) use correlations::explain_failure;
 use filter_above_totals::FilterAboveTotals;
 use in_subqueries::InSubqueries;
 use lists_apart::ListsApart;
@@ -34,6 +38,7 @@ pub(super) fn apply(builder: &mut SessionStateBuilder) {
     options.execution.skip_physical_aggregate_schema_check = true;
 
     let analyzer = &mut builder.analyzer().get_or_insert_default().rules;
+    analyzer.insert(0, Arc::new(Correlations));
     analyzer.insert(0, Arc::new(InSubqueries));
     analyzer.insert(0, Arc::new(Multisets));
 
