@@ -36,7 +36,8 @@ class Queries:
             return self.one_of(*rows) + self.one_of("n", "m")
 
         return self.one_of(
-            *[column] * 6,
+            *[column] * 9,
+            lambda: f"{self.constant()}::bigint",
             lambda: f"({column()} + {self.constant()})",
             lambda: f"({column()} - {column()})",
             lambda: f"({column()} % 3)",
@@ -45,7 +46,7 @@ class Queries:
             lambda: f"{self.one_of('greatest', 'least')}({column()}, {column()})",
             lambda: f"({self.one_of('-', 'abs', '0 *', '1 *')}({column()}))",
             lambda: f"length({self.one_of(*rows)}s)::bigint",
-            lambda: f"ST_XMin({self.one_of(*rows)}g)::bigint",
+            lambda: f"round(ST_XMin({self.one_of(*rows)}g))::bigint",
             lambda: f"CASE WHEN {self.test(*rows)} THEN {column()} ELSE {self.constant()} END",
         )
 

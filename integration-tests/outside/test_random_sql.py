@@ -101,6 +101,14 @@ def test_random_queries(engines: Engines, first_seed: int) -> None:
         "SELECT n FROM small a WHERE EXISTS (SELECT count(*) FROM big b WHERE b.n = a.n + 8)",
         "SELECT n FROM small a WHERE EXISTS (SELECT 1 FROM big WHERE n = a.n HAVING count(*) < 9)",
         "SELECT n, (SELECT count(*) FROM big WHERE n = a.n HAVING count(*) > 9) FROM small a",
+        "SELECT t FROM (VALUES (1.26::decimal(5, 2)), (1), (2)) v(t) WHERE t::int = 1",
+        "SELECT n FROM (SELECT n, n * 40 AS x FROM big) WHERE TRY_CAST(x AS tinyint) > 5::tinyint",
+        "SELECT one FROM big a LEFT JOIN (SELECT n, 1 AS one FROM small) b ON a.n = b.n + 5 "
+        "ORDER BY one NULLS FIRST LIMIT 3",
+        "SELECT DISTINCT n FROM (SELECT n, unnest([1, 2]) FROM big GROUP BY n)",
+        "SELECT n FROM (SELECT n, unnest([1, 2]) AS u FROM big GROUP BY n) GROUP BY n, u",
+        "SELECT DISTINCT ON (n) n FROM (SELECT DISTINCT ON (n) n, m FROM big ORDER BY n, m) "
+        "ORDER BY n, m",
         "SELECT n, a.m FROM small a JOIN big USING (n) WHERE n > 9",
         "SELECT n, s, a.m FROM small a FULL JOIN big USING (n, s)",
         "SELECT n, count(a.m) FROM small a RIGHT JOIN big USING (n, s) WHERE n > 2 GROUP BY n",

@@ -6,12 +6,14 @@
 mod correlations;
 mod filter_above_totals;
 mod in_subqueries;
-mod lists_apart;
 mod multisets;
+mod outer_constants;
 mod repeated_projections;
 mod same_names;
+mod simplifying;
 mod sorted_inputs;
 mod totals;
+mod unnested_keys;
 
 use std::sync::Arc;
 
@@ -24,11 +26,13 @@ use correlations::Correlations;
 pub(super) use correlations::explain_failure;
 use filter_above_totals::FilterAboveTotals;
 use in_subqueries::InSubqueries;
-use lists_apart::ListsApart;
 use multisets::Multisets;
+use outer_constants::OuterConstants;
 use repeated_projections::RepeatedProjections;
 pub(crate) use same_names::StopAtSameNames;
+use simplifying::SimplifySoundly;
 use sorted_inputs::TrustSorts;
+use unnested_keys::UnnestedKeys;
 
 pub(super) fn apply(builder: &mut SessionStateBuilder) {
     // In `SELECT max(a), max(b + 1)`, it would skip the rows that cannot raise the first.
@@ -45,12 +49,15 @@ pub(super) fn apply(builder: &mut SessionStateBuilder) {
     let logical: [Arc<dyn OptimizerRule + Send + Sync>; 3] = [
         Arc::new(FilterAboveTotals(Default::default())),
         Arc::new(RepeatedProjections(Default::default())),
-        Arc::new(ListsApart(Default::default())),
+        Arc::new(SimplifySoundly(Default::default())),
     ];
-    for rule in &mut builder.optimizer().get_or_insert_default().rules {
-        if let Some(corrected) = logical.iter().find(|own| own.name() == rule.name()) {
-            *rule = Arc::clone(corrected);
+    let rules = &mut builder.optimizer().get_or_insert_default().rules;
+    for rule in std::mem::take(rules) {
+        if ["replace_distinct_aggregate", "optimize_projections"].contains(&rule.name()) {
+            rules.push(Arc::new(UnnestedKeys));
         }
+        let corrected = logical.iter().find(|own| own.name() == rule.name());
+        rules.push(corrected.cloned().unwrap_or(rule));
     }
 
     let physical: [Arc<dyn PhysicalOptimizerRule + Send + Sync>; 3] = [
@@ -58,7 +65,9 @@ pub(super) fn apply(builder: &mut SessionStateBuilder) {
         Arc::new(StopAtSameNames(FilterPushdown::new_post_optimization())),
         Arc::new(TrustSorts),
     ];
-    for rule in &mut builder.physical_optimizers().get_or_insert_default().rules {
+    let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
+    rules.insert(0, Arc::new(OuterConstants));
+    for rule in rules {
         if let Some(corrected) = physical.iter().find(|own| own.name() == rule.name()) {
             *rule = Arc::clone(corrected);
         }

@@ -8,9 +8,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{
-    Expr, LogicalPlan, LogicalPlanBuilder, Subquery, lit, scalar_subquery, when,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit, scalar_subquery, when};
 
 /// Puts such a subquery as a scalar one with no `HAVING`. An `IN` comes here only where it need
 /// not tell null from false.
@@ -22,7 +20,7 @@ pub(super) fn as_scalar(expr: Expr) -> Result<Transformed<Expr>> {
             ..
         })
         | Expr::Exists(Exists { subquery, .. })
-        | Expr::ScalarSubquery(subquery) => Total::of_correlated(subquery)?,
+        | Expr::ScalarSubquery(subquery) => Total::of(&subquery.subquery)?,
         _ => None,
     };
     let Some(total) = total else {
@@ -69,16 +67,11 @@ struct Total<'a> {
 }
 
 impl<'a> Total<'a> {
-    fn of_correlated(subquery: &'a Subquery) -> Result<Option<Self>> {
-        match subquery.outer_ref_columns.is_empty() {
-            true => Ok(None),
-            false => Self::of(&subquery.subquery),
-        }
-    }
-
     fn of(plan: &'a LogicalPlan) -> Result<Option<Self>> {
         let input = match plan {
-            LogicalPlan::Aggregate(own) if own.group_expr.is_empty() => {
+            LogicalPlan::Aggregate(own)
+                if own.group_expr.is_empty() && !plan.all_out_ref_exprs().is_empty() =>
+            {
                 return Ok(Some(Self {
                     aggregate: plan,
                     columns: own.schema.columns().into_iter().map(Expr::Column).collect(),
