@@ -240,7 +240,7 @@ def test_a_full_disk_fails_writes_cleanly_until_there_is_room(lake: Lake) -> Non
 
 def test_vacuum_spares_history_unfinished_loads_and_strangers(lake: Lake) -> None:
     with (
-        lake.serve("--no-compaction", "--memory-limit", "8MB") as address,
+        lake.serve("--no-compaction", "--memory-limit", "256MB") as address,
         connected(address) as db,
     ):
         first = db.put("t", points([1]))["snapshot"]
@@ -253,7 +253,7 @@ def test_vacuum_spares_history_unfinished_loads_and_strangers(lake: Lake) -> Non
         assert "--force" in db.command("vacuum", "--keep", "1h").stderr
 
         # Unsorted rows reach the disk before their load ends.
-        rows = points(range(100_000), filler="x" * 200)
+        rows = points(range(100_000), filler="x" * 700)
         headers = [(b"quadlake-sort-by", b"none"), (b"quadlake-row-group-size", b"300")]
         for table, lapses in [("slow", False), ("dead", True)]:
             call = flight.FlightCallOptions(headers=headers)
