@@ -21,7 +21,7 @@ pub use algorithm::envelope::write_envelope;
 pub use algorithm::globe::metric::{OnGlobe, Places};
 pub use algorithm::globe::reach::Reach;
 pub use algorithm::memory::{call_memory, limit_call_memory};
-pub use planning::{GeometryTypes, Metres, resolve_types};
+pub use planning::{GeometryTypes, Metres, map_conditions, resolve_types};
 pub use quadlake_raster::field::{is_raster, raster_type_name};
 pub use quadlake_raster::limit_tile_cache;
 

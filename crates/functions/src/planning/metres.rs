@@ -6,9 +6,10 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference};
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, lit};
 use datafusion::optimizer::AnalyzerRule;
 
+use super::map_conditions;
 use crate::algorithm::globe::reach::write_reach;
 use crate::families::predicates::INTERSECTS;
 use crate::families::{geography, globe};
@@ -73,26 +74,13 @@ impl AnalyzerRule for IndexMetres {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let hinted = plan.transform_up_with_subqueries(|mut node| {
-            let condition = match &mut node {
-                LogicalPlan::Filter(filter) => &mut filter.predicate,
-                LogicalPlan::Join(Join {
-                    filter: Some(filter),
-                    ..
-                }) => filter,
-                _ => return Ok(Transformed::no(node)),
-            };
-            let hints: Vec<_> = split_conjunction(condition)
-                .into_iter()
-                .filter_map(implied)
-                .collect();
+        map_conditions(plan, |condition| {
+            let terms = split_conjunction(&condition).into_iter();
+            let hints: Vec<_> = terms.filter_map(implied).collect();
             let changed = !hints.is_empty();
-            *condition = hints
-                .into_iter()
-                .fold(std::mem::take(condition), |all, hint| hint.and(all));
-            Ok(Transformed::new_transformed(node, changed))
-        })?;
-        Ok(hinted.data)
+            let hinted = hints.into_iter().fold(condition, |all, hint| hint.and(all));
+            Ok(Transformed::new_transformed(hinted, changed))
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod advice;
 mod arguments;
+mod conditions;
 mod expressions;
 mod fusion;
 mod label;
@@ -25,6 +26,7 @@ use crate::families::crs::REPROJECT;
 use crate::framework::Function;
 use crate::rasters;
 
+pub use conditions::map_conditions;
 pub(crate) use map_operators::MapOperators;
 pub(crate) use metres::IndexMetres;
 pub use metres::Metres;

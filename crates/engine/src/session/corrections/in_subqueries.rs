@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, Result, ScalarValue};
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, Join, LogicalPlan, LogicalPlanBuilder, Operator, exists, lit, when,
+    BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, exists, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
+use quadlake_functions::map_conditions;
 
 /// Spells out when `IN` is null, wherever that differs from false.
 ///
@@ -24,20 +25,7 @@ impl AnalyzerRule for InSubqueries {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let correct = |mut node| {
-            let condition = match &mut node {
-                LogicalPlan::Filter(filter) => &mut filter.predicate,
-                LogicalPlan::Join(Join {
-                    filter: Some(filter),
-                    ..
-                }) => filter,
-                _ => return Ok(Transformed::no(node)),
-            };
-            let corrected = in_condition(std::mem::take(condition), true)?;
-            *condition = corrected.data;
-            Ok(Transformed::new_transformed(node, corrected.transformed))
-        };
-        plan.transform_up_with_subqueries(correct).data()
+        map_conditions(plan, |condition| in_condition(condition, true))
     }
 }
 
